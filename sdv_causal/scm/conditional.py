@@ -60,28 +60,36 @@ class Conditional:
         values = self.draw_levels(classes, generator)
         if self.continuous is None:
             return values
-        mixture, residual, trend = self.continuous
-        numbers = trend + residual.from_points(mixture.draw(generator, self.size))
-        if self.limits is not None:
-            numbers = self._redraw_beyond_limits(numbers, generator)
+        numbers = self.draw_smooth(generator)
         if self.spikes is not None:
             chosen = noise.choose(self.spikes.log_shares, generator, self.size)
             numbers = self.spikes.pick(chosen, numbers)
         is_continuous = classes == self.column.num_level_classes
         return self.column.tidy(numbers, bounded).where(is_continuous, values)
 
-    def _redraw_beyond_limits(self, numbers: Tensor, generator: torch.Generator) -> Tensor:
+    def draw_smooth(self, generator: torch.Generator) -> Tensor:
+        """Return unrounded draws of the mixture, within the limits."""
         assert self.continuous is not None
         mixture, residual, trend = self.continuous
+        numbers = trend + residual.from_points(mixture.draw(generator, self.size))
+        if self.limits is None:
+            return numbers
         low, high = self._limits_before_rounding()
         (index,) = ((numbers < low) | (numbers > high)).nonzero(as_tuple=True)
         if not len(index):
             return numbers
         trend, low, high = trend.expand(self.size)[index], low[index], high[index]
-        start, end = (residual.to_points(x - trend)[0] for x in (low, high))
+        start, end = (x[index] for x in self.limit_points())
         points, _ = mixture.take(index).draw_between(start, end, generator)
         inside = (trend + residual.from_points(points)).clamp(low, high)
         return numbers.index_put((index,), inside)
+
+    def limit_points(self) -> tuple[Tensor, Tensor]:
+        """Return where the limits lie on the mixture's scale."""
+        assert self.continuous is not None
+        _, residual, trend = self.continuous
+        low, high = (residual.to_points(x - trend)[0] for x in self._limits_before_rounding())
+        return low, high
 
     def _limits_before_rounding(self) -> tuple[Tensor, Tensor]:
         assert self.limits is not None

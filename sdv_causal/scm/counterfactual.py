@@ -2,13 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.special import ndtri
 
 from sdv_causal.scm import noise
 from sdv_causal.scm.conditional import Conditional
-from sdv_causal.scm.mixture import Mixture
 
-_BISECTIONS = 14
 _TAIL = 1e-9
 
 
@@ -90,20 +87,8 @@ class _Ranks:
             is_level = (ranks <= through).where(below < ranks, is_level)
         within = (ranks - self._stairs.gather(0, begun[None])[0]) / self._continuous_share
         mixture, residual, trend = self._continuous
-        values = trend + residual.from_points(_quantile(mixture, self._floor + self._span * within))
+        values = trend + residual.from_points(mixture.quantile(self._floor + self._span * within))
         return levels[begun - 1].where(is_level, values) if len(levels) else values, is_level
-
-
-def _quantile(mixture: Mixture, ranks: Tensor) -> Tensor:
-    """A mixture's quantile lies among those of its modes. Halve that range, then interpolate."""
-    ranks = ranks.clamp(_TAIL**2, 1 - 1e-15)
-    per_mode = mixture.means + mixture.log_sds.exp() * ndtri(ranks)
-    low, width = per_mode.amin(0), per_mode.amax(0) - per_mode.amin(0)
-    for _ in range(_BISECTIONS):
-        width = width / 2
-        low = low + width * (mixture.cdf(low + width) < ranks)
-    start, end = mixture.cdf(low), mixture.cdf(low + width)
-    return low + width * ((ranks - start) / (end - start)).nan_to_num().clamp(0, 1)
 
 
 def _keep_rank(

@@ -10,17 +10,17 @@ from sdv_causal.scm import noise
 from sdv_causal.scm.optimizer import Optimizer
 from sdv_causal.scm.settings import Settings
 
+_HIDDEN = (128, 128)
+_RATE = 2e-3
 _PENALTY = 10.0
 
 
 class Critic:
     """Takes features with a column per row. With ``pac`` above 1 it scores rows in packs."""
 
-    def __init__(
-        self, width: int, hidden: int, rate: float, settings: Settings, generator: torch.Generator
-    ) -> None:
+    def __init__(self, width: int, settings: Settings, generator: torch.Generator) -> None:
         self._pac, self._generator = settings.pac or 1, generator
-        widths = [width * self._pac, *(settings.discriminator_dim or (hidden, hidden)), 1]
+        widths = [width * self._pac, *(settings.discriminator_dim or _HIDDEN), 1]
         self._layers = [
             (
                 noise.normal(generator, after, before) / before**0.5,
@@ -30,7 +30,7 @@ class Critic:
         ]
         self._optimizer = Optimizer(
             [tensor.requires_grad_() for layer in self._layers for tensor in layer],
-            settings.discriminator_lr or rate,
+            settings.discriminator_lr or _RATE,
             (0.5, 0.9),
             settings.discriminator_decay or 0.0,
         )

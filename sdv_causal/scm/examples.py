@@ -1,7 +1,7 @@
 """The training rows as the networks see them."""
 
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -38,6 +38,14 @@ class Examples:
         """Return where ``Rows.inputs(columns)`` lies in the features."""
         spans = (range(self._starts[column], self._starts[column + 1]) for column in columns)
         return [0, *(index for span in spans for index in span)]
+
+    def view(self, part: slice) -> Rows:
+        """Return a run of the rows, which shares their classes and features."""
+        view = Rows(self.rows.columns, self.features[:1, part].expand(len(self.rows.columns), -1))
+        for column, (start, end) in enumerate(pairwise(self._starts)):
+            values, classes = self.rows[column][part], self.rows.classes(column)[part]
+            view.set(column, values, classes, self.features[start:end, part])
+        return view
 
     def targets(self, mechanism: Mechanism) -> tuple[Tensor, Tensor | None]:
         """Return each row's class, and its point on the mixture's scale or NaN."""

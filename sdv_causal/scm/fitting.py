@@ -9,17 +9,17 @@ import torch
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm import noise
-from sdv_causal.scm.adversarial import refine_adversarially, train_adversarially
+from sdv_causal.scm.adversarial import train_adversarially
 from sdv_causal.scm.calibration import calibrate
 from sdv_causal.scm.examples import Examples
 from sdv_causal.scm.likelihood import train_by_likelihood
-from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel, choose_device
 from sdv_causal.scm.monitor import Monitor
 from sdv_causal.scm.network import initial_weights
+from sdv_causal.scm.refinement import refine_adversarially
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.settings import Settings
-from sdv_causal.scm.starting import Targets, leave_room_for_totals, start_mechanism
+from sdv_causal.scm.starting import start_mechanisms
 from sdv_causal.scm.storage import move
 from sdv_causal.scm.structure import complete_structure
 
@@ -68,16 +68,11 @@ def fit_model(
     structure = complete_structure(rows, declared, num_distinct, groups)
 
     informed = settings.training != 'adversarial'
-    mechanisms, targets = [], {}
-    for child in monitor.track(list(structure), 'Starting mechanisms'):
-        if encoder.names[child] in inputs:
-            logits = encoder.columns[child].class_shares.log().float()[:, None]
-            mechanism, targets[child] = Mechanism(child, [], logits), Targets(rows.classes(child))
-        else:
-            family = structure[child]
-            mechanism, targets[child] = start_mechanism(rows, child, family, generator, informed)
-        mechanisms.append(mechanism)
-    leave_room_for_totals(mechanisms, targets, rows)
+    given = {index for name, index in position.items() if name in inputs}
+    starts = start_mechanisms(rows, structure, given, generator, informed)
+    started = list(monitor.track(starts, 'Starting mechanisms', len(structure)))
+    mechanisms = [mechanism for mechanism, _ in reversed(started)]
+    targets = {mechanism.child: own for mechanism, own in started}
     for mechanism in mechanisms:
         is_learnt = not informed or (mechanism.parents and mechanism.table is None)
         if is_learnt and not targets[mechanism.child].is_settled:
@@ -111,5 +106,4 @@ def _train(
     for mechanism in monitor.track(model.mechanisms, 'Calibrating'):
         calibrate(mechanism, examples, generator)
     if refines and monitor.seconds_left > 0:
-        for mechanism in refine_adversarially(model, examples, settings, monitor, generator):
-            calibrate(mechanism, examples, generator)
+        refine_adversarially(model, examples, monitor, generator)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sdv_causal.encoding.column import Column
-from sdv_causal.scm.formulas import OPERATIONS, Formula, Line, Operation
+from sdv_causal.scm.formulas import OPERATIONS, UNARY, Formula, Line, Operation
 from sdv_causal.scm.residual import Trend
 from sdv_causal.scm.rows import Rows
 
@@ -22,7 +22,7 @@ _SHARPNESS = 3.0  # how much more often a formula must hold than near misses of 
 
 
 def find_formulas(
-    rows: Rows, child: int, parents: Sequence[int], trends: Sequence[Trend]
+    rows: Rows, child: int, parents: Sequence[int], trends: Sequence[Trend], guesses: Sequence[Line]
 ) -> list[Formula]:
     """Return formulas in falling order of use. ``trends`` is the least-squares fit, if any."""
     operands = [parent for parent in parents if rows.columns[parent].is_number]
@@ -48,7 +48,9 @@ def find_formulas(
         candidates = (
             _screen(table[:, screened], cells[screened], operands, column) if operands else []
         )
-        trials = [(f, *_try(f, sample, child, information)) for f in [*candidates, *fitted]]
+        trials = [
+            (f, *_try(f, sample, child, information)) for f in [*candidates, *fitted, *guesses]
+        ]
         best = max(trials, key=lambda trial: trial[1], default=None)
         if best is None or best[1] <= least:
             break
@@ -109,15 +111,18 @@ def _screen(
 
     # The latest operands are the likest to this column, whose order is by distinct values.
     table, operands = table[-_MAX_OPERANDS:], operands[-_MAX_OPERANDS:]
-    for name, operation in OPERATIONS.items() if len(operands) > 1 else ():
+    for name, operation in OPERATIONS.items():
         results = operation(table[:, None], table[None])
         factors = 10 ** np.log10(typical(np.abs(cells / results)).clip(1e-9)).round()
         hits = count(results * factors)
-        np.fill_diagonal(hits, 0)
-        for left, right in zip(*np.unravel_index(_leaders(hits.ravel()), hits.shape), strict=True):
-            factor = float(factors[left, right, 0])
+        if name not in UNARY:
+            np.fill_diagonal(hits, 0)
+        for left, column_at in zip(
+            *np.unravel_index(_leaders(hits.ravel()), hits.shape), strict=True
+        ):
+            factor, right = float(factors[left, column_at, 0]), left if name in UNARY else column_at
             scored.append(
-                (hits[left, right], Operation(name, operands[left], operands[right], factor))
+                (hits[left, column_at], Operation(name, operands[left], operands[right], factor))
             )
     return [formula for _, formula in sorted(scored, key=lambda entry: -entry[0])[:_SHORTLIST]]
 

@@ -1,9 +1,11 @@
 """Numbers that a row's other numbers fix exactly: copies, totals, remainders and ratios."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +14,12 @@ from sdv_causal.scm.residual import Trend, predict_trends
 from sdv_causal.scm.rows import Rows
 
 # They take arrays or tensors. Their names are part of the saved format.
+UNARY: dict[str, Callable[[Any, Any], Any]] = {
+    'square': lambda a, _: a * a,
+    'square root': lambda a, _: a**0.5,
+    'logarithm': lambda a, _: a.log() if isinstance(a, Tensor) else np.log(a),
+    'exponential': lambda a, _: math.e**a,
+}
 OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     'sum': lambda a, b: a + b,
     'difference': lambda a, b: a - b,
@@ -20,6 +28,7 @@ OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     'ratio': lambda a, b: a / b,
     'ratio to square': lambda a, b: a / (b * b),
     'share': lambda a, b: a / (a + b),
+    **UNARY,
 }
 _TINY = 1e-35
 
@@ -46,7 +55,7 @@ class Line:
 
 @dataclass
 class Operation:
-    """One of ``OPERATIONS`` on two parents, times a factor such as 100 for a percentage."""
+    """One of ``OPERATIONS`` on two parents, or one twice, times a factor such as 100."""
 
     name: str
     left: int
@@ -58,7 +67,7 @@ class Operation:
         return [self.left, self.right]
 
     def evaluate(self, rows: Rows) -> Tensor:
-        values = OPERATIONS[self.name](rows[self.left].detach(), rows[self.right].detach())
+        values = OPERATIONS[self.name](rows[self.left], rows[self.right])
         return (self.factor * values).nan_to_num(torch.nan, torch.nan, torch.nan)
 
 
@@ -95,7 +104,7 @@ def fold_formulas(results: Tensor, logits: Tensor, column: Column) -> tuple[Tens
     results, logits = results.nan_to_num(), logits.expand(-1, results.shape[1])
     logits = torch.cat([logits[:count].masked_fill(is_undefined, -torch.inf), logits[count:]])
     own, shares = logits.softmax(0).split([count, column.num_classes])
-    classes = column.classify(column.snap_to_levels(column.tidy(results.detach())))
+    classes = column.classify(column.snap_to_levels(column.tidy(results)))
     folded = shares.scatter_add(0, classes, own).clamp(min=_TINY).log()
     if not column.has_continuous:
         return folded, None

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from sdv_causal.scm.bins import Bins
 from sdv_causal.scm.conditional import BEYOND_LIMITS, Conditional
+from sdv_causal.scm.correction import Correction, correct
 from sdv_causal.scm.counts import RULED_OUT, joint_state
 from sdv_causal.scm.formulas import Formula, evaluate_all, fold_formulas
 from sdv_causal.scm.limits import Limits
@@ -20,7 +22,8 @@ class Mechanism:
     """Its outputs are a mixture's parameters, if any, and a logit per formula and per class.
 
     They come from a table of counts if there is one. Otherwise they are ``prior`` times the
-    parents' features, plus whatever a network has learnt beyond that.
+    parents' features, plus whatever a network has learnt beyond that. The answers to a critic, in
+    ``corrections`` and ``bins``, then reweight the distribution that the outputs describe.
     """
 
     child: int
@@ -32,6 +35,8 @@ class Mechanism:
     twin: int | None = None  # a parent that holds the same categories, row for row
     formulas: list[Formula] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
+    corrections: list[Correction] = field(default_factory=list)
+    bins: Bins | None = None
 
     def outputs(self, rows: Rows) -> Tensor:
         """Return a column of outputs per row, or a single column if it serves every row."""
@@ -47,12 +52,12 @@ class Mechanism:
         """Return the column's distribution in each row."""
         column, logits = rows.columns[self.child], self.outputs(rows)
         continuous = spikes = None
+        limits = self.limits.evaluate(rows)
         if self.residual is not None:
             outputs, logits = logits[:MIXTURE_OUTPUTS], logits[MIXTURE_OUTPUTS:]
             trend = predict_trends(self.residual.trends, rows)
             continuous = Mixture.from_outputs(outputs), self.residual, trend
         results = evaluate_all(self.formulas, rows) if self.formulas else None
-        limits = self.limits.evaluate(rows)
         if limits is not None and len(logits) > 1:
             values = column.class_values[:, None]
             if results is not None:
@@ -63,8 +68,12 @@ class Mechanism:
             logits = logits + BEYOND_LIMITS * is_beyond
         if results is not None:
             logits, spikes = fold_formulas(results, logits, column)
+        logits = correct(logits, self.corrections, rows)
         twin = None if self.twin is None else rows[self.twin]
-        return Conditional(column, rows.size, logits, continuous, twin, spikes, limits)
+        conditional = Conditional(column, rows.size, logits, continuous, twin, spikes, limits)
+        if self.bins is not None:
+            self.bins.tilt(conditional, rows)
+        return conditional
 
     @property
     def rules_out_classes(self) -> bool:

@@ -15,6 +15,7 @@ MIXTURE_OUTPUTS = 3 * NUM_MODES + 2
 _LOG_SD_RANGE = (-9.0, 3.0)
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _TINY = 1e-300
+_BISECTIONS = 14
 
 
 def _normal_cdf(points: Tensor) -> Tensor:
@@ -60,10 +61,21 @@ class Mixture:
         weights = self.log_weights.double().softmax(-2)
         return (weights * _normal_cdf(self._standardise(points))).sum(-2)
 
+    def quantile(self, ranks: Tensor) -> Tensor:
+        """A quantile lies among those of the modes. Halve that range, then interpolate."""
+        ranks = ranks.clamp(1e-18, 1 - 1e-15)
+        per_mode = self.means + self.log_sds.exp() * ndtri(ranks)
+        low, width = per_mode.amin(0), per_mode.amax(0) - per_mode.amin(0)
+        for _ in range(_BISECTIONS):
+            width = width / 2
+            low = low + width * (self.cdf(low + width) < ranks)
+        start, end = self.cdf(low), self.cdf(low + width)
+        return low + width * ((ranks - start) / (end - start)).nan_to_num().clamp(0, 1)
+
     def draw(self, generator: torch.Generator, size: int) -> Tensor:
         mode = noise.choose(self.log_weights, generator, size)
         standard = noise.normal(generator, size, dtype=torch.float64)
-        return _pick(self.means, mode) + _pick(self.log_sds, mode).exp() * standard
+        return pick(self.means, mode) + pick(self.log_sds, mode).exp() * standard
 
     def draw_between(
         self, low: Tensor, high: Tensor, generator: torch.Generator
@@ -75,11 +87,12 @@ class Mixture:
         first, last = _normal_cdf(sign * start), _normal_cdf(sign * end)
         log_masses = self.log_weights + (last - first).abs().clamp(min=_TINY).log()
         mode = noise.choose(log_masses, generator, len(low))
-        ranks = _pick(first, mode).lerp(_pick(last, mode), noise.uniform(generator, len(low)))
-        spread = _pick(sign, mode) * ndtri(ranks.clamp(_TINY, 1 - 1e-16))
-        points = _pick(self.means, mode) + _pick(self.log_sds, mode).exp() * spread
+        ranks = pick(first, mode).lerp(pick(last, mode), noise.uniform(generator, len(low)))
+        spread = pick(sign, mode) * ndtri(ranks.clamp(_TINY, 1 - 1e-16))
+        points = pick(self.means, mode) + pick(self.log_sds, mode).exp() * spread
         return points.clamp(low, high), log_masses.logsumexp(0)
 
 
-def _pick(per_mode: Tensor, mode: Tensor) -> Tensor:
-    return per_mode.expand(-1, len(mode)).gather(0, mode[None])[0]
+def pick(options: Tensor, chosen: Tensor) -> Tensor:
+    """Return one entry along the first axis for each row."""
+    return options.expand(-1, len(chosen)).gather(0, chosen[None])[0]

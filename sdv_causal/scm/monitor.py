@@ -36,8 +36,8 @@ class Monitor:
         yield
         self._deadline = deadline
 
-    def track(self, items: Iterable[Item], stage: str) -> Iterable[Item]:
-        return tqdm(items, desc=stage, disable=not self._verbose)
+    def track(self, items: Iterable[Item], stage: str, total: int | None = None) -> Iterable[Item]:
+        return tqdm(items, desc=stage, total=total, disable=not self._verbose)
 
     def record(self, stage: str, generator: float, critic: float, held_out: float) -> None:
         """Add an epoch to the history."""

@@ -31,11 +31,6 @@ def draw_features(
             modes, _ = _choose(mixture.log_weights, size, generator)
             points = mixture.means + mixture.log_sds.exp() * noise.normal(generator, size)
             numbers = trend + residual.from_points((modes * points).sum(0).double())
-            if conditional.limits is not None:
-                numbers = numbers.clamp(*conditional.limits)
-            if conditional.spikes is not None:
-                gates, _ = _choose(conditional.spikes.log_shares, size, generator)
-                numbers = (gates * torch.cat([conditional.spikes.values, numbers[None]])).sum(0)
             index = column.num_level_classes
             own = column.features(numbers, torch.full_like(classes, index))
             features = features + flags[index] * (own - class_features[:, index, None])

@@ -1,6 +1,7 @@
 """A mechanism before training: what counts, formulas and least squares already tell."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from sdv_causal.encoding.modes import fit_modes
 from sdv_causal.scm.counts import IMPOSSIBLE, fit_exclusions, fit_table
 from sdv_causal.scm.formula_search import find_formulas
 from sdv_causal.scm.formulas import Line, evaluate_all, first_match
-from sdv_causal.scm.limits import find_limits, limits_on_terms
+from sdv_causal.scm.limits import Limits, find_limits, limits_on_terms
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.mixture import MIXTURE_OUTPUTS
 from sdv_causal.scm.regression import fit_residual, fit_trends
@@ -35,10 +36,42 @@ class Targets(NamedTuple):
         return not has_points and bool((self.choices == self.choices[0]).all())
 
 
-def start_mechanism(
-    rows: Rows, child: int, family: Family, generator: torch.Generator, informed: bool
+def start_mechanisms(
+    rows: Rows,
+    families: Mapping[int, Family],
+    given: Collection[int],
+    generator: torch.Generator,
+    informed: bool,
+) -> Iterator[tuple[Mechanism, Targets]]:
+    """Yield mechanisms that start at the marginal or, if ``informed``, use their parents.
+
+    The last column comes first, so that a sum which always holds can limit its terms. Columns
+    that are always ``given`` get their classes alone.
+    """
+    room: defaultdict[int, list[Limits]] = defaultdict(list)
+    for child, family in reversed(list(families.items())):
+        if child in given:
+            logits = rows.columns[child].class_shares.log().float()[:, None]
+            yield Mechanism(child, [], logits), Targets(rows.classes(child))
+            continue
+        visible = {*family.parents, *family.spares}
+        limits = [each for each in room[child] if each.parents <= visible]
+        mechanism, targets = _start_mechanism(rows, child, family, limits, generator, informed)
+        line = next(iter(mechanism.formulas), None)
+        if isinstance(line, Line) and (targets.choices == 0).float().mean() > _NEARLY_ALL:
+            for term, own in limits_on_terms(rows, child, line, list(families)):
+                room[term].append(own)
+        yield mechanism, targets
+
+
+def _start_mechanism(
+    rows: Rows,
+    child: int,
+    family: Family,
+    room: Sequence[Limits],
+    generator: torch.Generator,
+    informed: bool,
 ) -> tuple[Mechanism, Targets]:
-    """Return a mechanism that starts at the marginal or, if ``informed``, uses its parents."""
     column, choices = rows.columns[child], rows.classes(child)
     parents, spares = (
         [p for p in found if rows.columns[p].num_features and not column.is_constant]
@@ -57,8 +90,13 @@ def start_mechanism(
     is_continuous = (choices == column.num_level_classes) & column.has_continuous
     (continuous,) = is_continuous.nonzero(as_tuple=True)
     trends = fit_trends(rows, child, guides, continuous) if column.has_continuous else []
-    mechanism.formulas = find_formulas(rows, child, guides, trends)
     mechanism.limits = find_limits(rows, child, guides)
+    for limits in room:
+        mechanism.limits.lower += limits.lower
+        mechanism.limits.upper += limits.upper
+    # Where the later terms of a sum are all 0, this one takes exactly the room that is left.
+    ends = [line for limits in room for line in (*limits.lower, *limits.upper)]
+    mechanism.formulas = find_formulas(rows, child, guides, trends, ends)
     smooth, count = continuous, len(mechanism.formulas)
     if count:
         results = column.tidy(evaluate_all(mechanism.formulas, rows))
@@ -109,17 +147,3 @@ def _start_mixture(
     prior[: modes.numel(), 0] = modes.flatten()
     mechanism.prior = torch.cat([prior, mechanism.prior])
     return points
-
-
-def leave_room_for_totals(
-    mechanisms: Sequence[Mechanism], targets: Mapping[int, Targets], rows: Rows
-) -> None:
-    """Limit the terms of each sum that always holds, wherever they can see each other."""
-    by_child = {mechanism.child: mechanism for mechanism in mechanisms}
-    for child, mechanism in by_child.items():
-        line = next(iter(mechanism.formulas), None)
-        if isinstance(line, Line) and (targets[child].choices == 0).float().mean() > _NEARLY_ALL:
-            for term, limits in limits_on_terms(rows, child, line, list(by_child)):
-                if limits.parents <= {*by_child[term].parents}:
-                    by_child[term].limits.lower += limits.lower
-                    by_child[term].limits.upper += limits.upper

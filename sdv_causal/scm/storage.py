@@ -10,6 +10,8 @@ from sdv_causal.encoding.column import Column, ColumnSpec
 from sdv_causal.encoding.grid import Grid
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.encoding.warp import Warp
+from sdv_causal.scm.bins import Bins
+from sdv_causal.scm.correction import Correction, Regions
 from sdv_causal.scm.formulas import Line, Operation
 from sdv_causal.scm.limits import Limits
 from sdv_causal.scm.mechanism import Mechanism
@@ -34,6 +36,9 @@ MODEL_PARTS: Parts = {
     'line': Line,
     'operation': Operation,
     'limits': Limits,
+    'regions': Regions,
+    'correction': Correction,
+    'bins': Bins,
 }
 
 

@@ -7,11 +7,13 @@ import pytest
 from tests.helpers import TABLE, distance, fit, sample, slope
 
 SIZE = 2000
+FORMULAS = [
+    *('a + b', 'a - 2 * b + 5', 'abs(a - b)', 'a * b', 'a / b', '100 * a / (a + b)'),
+    *('a ** 2 / 100', 'sqrt(a)', 'log(b)', 'exp(b)'),
+]
 
 
-@pytest.mark.parametrize(
-    'formula', ['a + b', 'a - 2 * b + 5', 'abs(a - b)', 'a * b', 'a / b', '100 * a / (a + b)']
-)
+@pytest.mark.parametrize('formula', FORMULAS)
 def test_a_formula_holds_in_every_row(rng, formula):
     frame = pd.DataFrame({'a': rng.lognormal(2, 0.4, SIZE), 'b': rng.uniform(3, 12, SIZE)})
     frame['c'] = frame.eval(formula)
@@ -37,6 +39,17 @@ def test_shares_sum_to_one_without_a_graph(rng):
 
     assert np.isclose(rows.sum(axis=1), 1).mean() > 0.99
     assert max(distance(rows[name], frame[name]) for name in frame) < 0.05
+
+
+@pytest.mark.parametrize('total', [1, 100])
+def test_every_share_keeps_its_zeros(rng, total):
+    amounts = rng.gamma(1, size=(SIZE, 5)) * (rng.random((SIZE, 5)) < 0.6)
+    amounts = amounts[amounts.any(axis=1)]
+    frame = pd.DataFrame(total * amounts / amounts.sum(axis=1)[:, None], columns=list('abcde'))
+    rows = sample(fit(frame), 8000)
+
+    assert np.isclose(rows.sum(axis=1), total).mean() > 0.99
+    assert np.allclose((rows == 0).mean(), (frame == 0).mean(), atol=0.04)
 
 
 def test_a_minimum_a_mean_and_a_maximum_stay_in_order(rng):

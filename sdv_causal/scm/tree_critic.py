@@ -1,0 +1,81 @@
+"""A critic that grows a tree to where real outcomes and the generator's differ, and the answer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from sklearn.tree import DecisionTreeRegressor
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from sdv_causal.encoding.levels import MIN_LEVEL_ROWS
+from sdv_causal.scm import noise
+from sdv_causal.scm.correction import Correction, Regions, read_parents
+from sdv_causal.scm.outcomes import Outcomes
+
+_MIN_LEAF_ROWS = 25
+_MAX_LEAVES = 512
+_MAX_DEPTH = 16
+_DIRECTIONS = 16  # random ones keep the distances between many outcomes, at a fraction of the cost
+_CAUTIONS = (0.3, 1.5, 8.0, 40.0)  # in rows
+
+
+def find_regions(outcomes: Outcomes, parents: list[int], generator: torch.Generator) -> Regions:
+    """Split the rows wherever that most separates real outcomes from the generator's."""
+    count = len(outcomes.chances)
+    gaps = one_hot(outcomes.real, count) - outcomes.chances.T
+    if count > _DIRECTIONS:
+        gaps = gaps @ noise.normal(generator, count, _DIRECTIONS)
+    grower = DecisionTreeRegressor(
+        max_depth=_MAX_DEPTH,
+        min_samples_leaf=_MIN_LEAF_ROWS,
+        max_leaf_nodes=_MAX_LEAVES,
+        random_state=0,
+    )
+    nodes = grower.fit(read_parents(outcomes.rows, parents).T.cpu(), gaps.cpu()).tree_
+    is_leaf = nodes.children_left < 0
+    pairs = np.column_stack([nodes.children_left, nodes.children_right])
+    pairs[is_leaf] = np.flatnonzero(is_leaf)[:, None]
+    arrays = pairs.ravel(), nodes.feature.clip(0), nodes.threshold, is_leaf.cumsum() - 1
+    children, reads, thresholds, numbers = (torch.tensor(x, device=gaps.device) for x in arrays)
+    return Regions(parents, children, reads, thresholds, numbers, nodes.max_depth)
+
+
+def propose_answers(regions: Regions, outcomes: Outcomes) -> Iterator[Correction]:
+    """Yield the factors that close the gap in each leaf, from the boldest to the most cautious.
+
+    A node starts from the factors of the node above it, and moves towards its own counts.
+    """
+    children = regions.children.view(-1, 2)
+    is_leaf = children[:, 0] == children[:, 1]
+    nodes = is_leaf.nonzero()[regions.find_leaves(outcomes.rows), 0]
+    blank = outcomes.chances.new_zeros(len(children), len(outcomes.chances))
+    real = blank.index_put((nodes, outcomes.real), blank.new_ones(()), accumulate=True)
+    expected = blank.index_add(0, nodes, outcomes.chances.T.contiguous())
+
+    forks, level = [], nodes.new_zeros(1)
+    for _ in range(regions.depth):
+        forks.append(level[~is_leaf[level]])
+        level = children[forks[-1]].flatten()
+    for fork in reversed(forks):
+        real[fork], expected[fork] = real[children[fork]].sum(1), expected[children[fork]].sum(1)
+
+    for caution in _CAUTIONS:
+        factors = torch.ones_like(blank)
+        for fork in forks:
+            below, inherited = children[fork], factors[fork, None]
+            seen, foreseen = real[below], expected[below] * inherited
+            # Fewer rows than this may lower an outcome's chance, and never raise it.
+            seen = seen.where(seen >= MIN_LEVEL_ROWS, seen.minimum(foreseen))
+            factors[below] = inherited * (seen + caution) / (foreseen + caution)
+        yield Correction(regions, factors[is_leaf].log().T.contiguous())
+
+
+def keep_totals(correction: Correction, outcomes: Outcomes, totals: Tensor) -> None:
+    """Scale each outcome's factors, so that over all these rows it has its share of ``totals``."""
+    chances = outcomes.chances * correction.evaluate(outcomes.rows).exp()
+    scales, wanted = torch.ones_like(totals), totals * outcomes.rows.size / totals.sum()
+    for _ in range(8):
+        expected = scales * (chances @ (scales @ chances).reciprocal())
+        scales = scales * (wanted + 0.01) / (expected + 0.01)
+    correction.log_factors += scales.log()[:, None]
