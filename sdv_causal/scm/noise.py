@@ -31,8 +31,11 @@ def choose(logits: Tensor, generator: torch.Generator, size: int) -> Tensor:
     """Draw ``size`` indices along the first axis, one per column of logits or all from one."""
     if len(logits) == 1:
         return torch.zeros(size, dtype=torch.long, device=logits.device)
-    weights = (logits - logits.amax(0)).clamp(min=-80).exp()
-    bounds = weights.T.contiguous().cumsum(1)
+    return choose_by_weight(logits.softmax(0), generator, size)
+
+
+def choose_by_weight(weights: Tensor, generator: torch.Generator, size: int) -> Tensor:
+    bounds = weights.T.cumsum(1)
     ranks = (1 - uniform(generator, size, dtype=bounds.dtype)) * bounds[:, -1]
     if len(bounds) == 1:
         return torch.searchsorted(bounds[0], ranks)

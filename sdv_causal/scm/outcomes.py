@@ -52,7 +52,7 @@ def observe_bins(mechanism: Mechanism, examples: Examples, part: slice) -> Outco
         real.append(mixture.find_bins(residual.to_points(residuals[own])[0]))
         if conditional.limits is not None:
             mixture = replace(mixture, edges=mixture.edges.clamp(*conditional.limit_points()))
-        chances.append(mixture.log_masses.softmax(0).expand(-1, len(own)))
+        chances.append((mixture.masses / mixture.masses.sum(0)).expand(-1, len(own)))
     return Outcomes(rows.take(index, mechanism.parents), torch.cat(real), torch.cat(chances, dim=1))
 
 

@@ -51,18 +51,18 @@ class TiltedMixture(Mixture):
         return below.diff(dim=0).clamp_(min=_LEAST_MASS)
 
     @cached_property
-    def log_masses(self) -> Tensor:
+    def masses(self) -> Tensor:
         """Of each bin, before they are scaled to sum to 1."""
-        return self._plain_masses.log() + self.log_factors
+        return self._plain_masses * self.log_factors.exp()
 
     @cached_property
     def _log_total(self) -> Tensor:
-        return self.log_masses.logsumexp(0)
+        return self.masses.sum(0).log()
 
     @cached_property
     def _ranks(self) -> tuple[Tensor, Tensor]:
         """The rank of each edge in the plain mixture, and in this one."""
-        return _accumulate(self._plain_masses), _accumulate(self.log_masses.softmax(0))
+        return _accumulate(self._plain_masses), _accumulate(self.masses)
 
     def log_density(self, points: Tensor) -> Tensor:
         log_factors = pick(self.log_factors, self.find_bins(points))
@@ -75,7 +75,7 @@ class TiltedMixture(Mixture):
         return self._plain.quantile(_interpolate(ranks, *self._ranks[::-1]))
 
     def draw(self, generator: torch.Generator, size: int) -> Tensor:
-        bins = noise.choose(self.log_masses, generator, size)
+        bins = noise.choose_by_weight(self.masses, generator, size)
         return self._plain.draw_between(*self._ends(bins), generator)[0]
 
     def draw_between(
@@ -87,7 +87,7 @@ class TiltedMixture(Mixture):
 
         first, last = self.find_bins(low), self.find_bins(high)
         every = torch.arange(len(self.log_factors), device=low.device)[:, None]
-        log_masses = self.log_masses.where((first < every) & (every < last), -torch.inf)
+        log_masses = self.masses.log().where((first < every) & (every < last), -torch.inf)
         for partial in (first, last):
             log_mass = within(partial)[1].float() + pick(self.log_factors, partial)
             log_masses.scatter_(0, partial[None], log_mass[None])
@@ -99,7 +99,8 @@ class TiltedMixture(Mixture):
 
 
 def _accumulate(masses: Tensor) -> Tensor:
-    sums = pad(masses.double().clamp(min=_LEAST_MASS**1.5).cumsum(0), (0, 0, 1, 0))
+    """Return ranks that rise strictly from 0 to 1."""
+    sums = pad((masses / masses.sum(0)).double().clamp(min=1e-13).cumsum(0), (0, 0, 1, 0))
     return sums / sums[-1]
 
 
