@@ -3,7 +3,7 @@
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -23,11 +23,15 @@ def peak_memory() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30
 
 
+def write_markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ['---'] * len(header), *rows]
+    return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
+
+
 def print_table(table: pd.DataFrame, corner: str = '') -> None:
     """Print a frame and its index as a Markdown table."""
-    print(f'\n| {corner} | ' + ' | '.join(table) + ' |\n' + '| --- ' * (1 + table.shape[1]) + '|')
-    for label, *cells in table.itertuples():
-        print(f'| {label} | ' + ' | '.join(map(_write_cell, cells)) + ' |', flush=True)
+    rows = ([str(label), *map(_write_cell, cells)] for label, *cells in table.itertuples())
+    print('\n' + write_markdown([corner, *table], rows), flush=True)
 
 
 def _write_cell(cell: Any) -> str:

@@ -19,6 +19,7 @@ from benchmarks.tasks import TABLE_NAME, Task
 from sdv_causal import CausalTGANSynthesizer, CGANBalancer, discover_graph
 from sdv_causal.metrics.features import take_rows
 from sdv_causal.reports import CausalQualityReport
+from sdv_causal.scm.settings import Training
 from sdv_causal.tables import infer_table_metadata
 
 PACKAGES = {
@@ -48,9 +49,9 @@ def share_found(rows: pd.DataFrame, real: pd.DataFrame) -> float:
     return hashes.isin(known).mean()
 
 
-def run_task(task: Task) -> dict[str, float]:
+def run_task(task: Task, training: Training) -> dict[str, float]:
     synthesizer = CausalTGANSynthesizer(
-        Metadata.load_from_dict(task.metadata), random_state=task.seed
+        Metadata.load_from_dict(task.metadata), training=training, random_state=task.seed
     )
     start = time.process_time()
     synthesizer.fit({TABLE_NAME: task.train})
@@ -66,10 +67,12 @@ def run_task(task: Task) -> dict[str, float]:
     }
 
 
-def run_tables(num_seeds: int, num_train: int | None = None) -> pd.DataFrame:
+def run_tables(
+    num_seeds: int, num_train: int | None = None, training: Training = 'hybrid'
+) -> pd.DataFrame:
     """Return each table's means over the seeds, and their mean."""
     figures = {
-        (name, seed): run_task(load_task(name, seed, num_train))
+        (name, seed): run_task(load_task(name, seed, num_train), training)
         for name in PACKAGES
         for seed in range(num_seeds)
     }
@@ -130,12 +133,16 @@ def run_many_levels() -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--seeds', type=int, default=3)
-    parser.add_argument('--only', choices=['levels', 'whole', 'small'])
+    parser.add_argument('--only', choices=['levels', 'whole', 'ablation', 'small'])
     arguments = parser.parse_args()
     warnings.filterwarnings('ignore', 'We strongly recommend saving the metadata')
     parts = {
         'levels': (f'{NUM_SHOPS:,} levels in {NUM_SALES:,} rows', run_many_levels),
         'whole': ('Trained on two thirds', lambda: run_tables(arguments.seeds)),
+        'ablation': (
+            'Without the adversarial stage',
+            lambda: run_tables(arguments.seeds, training='likelihood'),
+        ),
         'small': (f'Trained on {SMALL_ROWS} rows', lambda: run_tables(arguments.seeds, SMALL_ROWS)),
     }
     for name, (title, run) in parts.items():

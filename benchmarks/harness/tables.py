@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.harness.results import Results
 from benchmarks.harness.variants import TRAININGS, VARIANTS
+from benchmarks.measuring import write_markdown
 from benchmarks.tasks import TASKS
 
 NOT_RUN = 'not run'
@@ -24,8 +25,7 @@ _DECIMALS = {'shape': 2, 'trend': 2, 'log_cluster': 2, 'fit': 2, 'sample': 2, 'p
 def to_markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Return a table without the rows that have no figure."""
     filled = (row for row in rows if set(row[1:]) - {NOT_RUN, ''})
-    lines = [header, ['---'] * len(header), *filled]
-    return '\n'.join(f'| {" | ".join(line)} |' for line in lines)
+    return write_markdown(header, filled)
 
 
 def format_cell(results: Results, task: str, label: str, measures: Sequence[str]) -> str:
@@ -79,14 +79,16 @@ def ablation(results: Results) -> str:
     labels, measures = ('likelihood', 'hybrid'), ('detect', 'closer')
 
     def cell(task: str, label: str) -> str:
-        return ' / '.join(f'{results.get_first(task, label, each):.3f}' for each in measures)
+        scores = (f'{results.get_first(task, label, each):.3f}' for each in measures)
+        seconds = f'{results.get_first(task, label, "fit"):.1f}'
+        return ' / '.join([*scores, seconds + results.get_mark(task, label, 'fit')])
 
     rows = [
         [task, *(cell(task, label) for label in labels)]
         for task in TASKS
         if all(results.count_seeds(task, label, each) for label in labels for each in measures)
     ]
-    return to_markdown(['detect / closer', 'without', 'with'], rows)
+    return to_markdown(['detect / closer / fit, s', 'without', 'with'], rows)
 
 
 def overview(results: Results) -> str:

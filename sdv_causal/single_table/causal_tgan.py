@@ -36,7 +36,7 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         locales: For made-up PII.
         causal_graph: A graph to use instead of the metadata's, or ``'discover'`` to find one.
         training: ``'likelihood'``; ``'adversarial'``, the paper's WGAN-GP from random weights; or
-            ``'hybrid'``, the first and then the second where a critic still finds a gap.
+            ``'hybrid'``, the first and then corrections wherever a column's own critic finds a gap.
         epochs: Passes over the data. By default, training stops when held-out rows stop gaining.
         batch_size: Rows per step.
         max_training_time: Seconds after which training stops, keeping its best state.
@@ -46,7 +46,7 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         generator_dim: The hidden layers of each mechanism.
         generator_lr: The mechanisms' peak learning rate.
         generator_decay: Their weight decay.
-        discriminator_dim: The critic's hidden layers.
+        discriminator_dim: The hidden layers of the critic in ``'adversarial'`` training.
         discriminator_lr: Its learning rate.
         discriminator_decay: Its weight decay.
         discriminator_steps: Its steps per step of the generator.

@@ -79,3 +79,9 @@ def test_the_stored_fixture_opens_whole():
     assert_frame_equal(sample(loaded, len(expected)), expected, rtol=1e-3)
     assert loaded.get_causal_graph().has_edge('dose', 'pressure')
     assert loaded.sample_interventions({'dose': 20}, 5)['patients']['dose'].eq(20).all()
+
+
+def test_the_stored_fixture_with_corrections_opens_whole():
+    loaded = load_synthesizer(FIXTURES / 'corrected_v1.pkl')
+
+    assert_frame_equal(sample(loaded, 10), pd.read_csv(FIXTURES / 'corrected_v1.csv'), rtol=1e-3)
