@@ -38,7 +38,7 @@ def find_formulas(
     _, inverse, counts = np.unique(cells, return_inverse=True, return_counts=True)
     information = np.log(len(cells) / counts)[inverse]
     least = _MIN_SHARE * information.sum()
-    fitted = [_through_median(list(trends), sample, child)] if trends else []
+    fitted = [Line(list(trends)).through_median(sample, child)] if trends else []
     table = np.array([sample[parent].cpu().numpy() for parent in operands])
 
     found: list[Formula] = []
@@ -57,11 +57,6 @@ def find_formulas(
         found.append(best[0])
         information = information * ~best[2]
     return found
-
-
-def _through_median(trends: list[Trend], sample: Rows, child: int) -> Line:
-    errors = sample[child] - Line(trends).evaluate(sample)
-    return Line(trends, float(errors.nanmedian().nan_to_num()))
 
 
 def _try(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,11 @@ class Line:
             if trend.offsets is None and rows.columns[trend.parent].has_missing:
                 values = values.masked_fill(rows[trend.parent].isnan(), torch.nan)
         return values.abs() if self.absolute else values
+
+    def through_median(self, rows: Rows, child: int) -> 'Line':
+        """Return this line, moved so that its median error on the column is 0."""
+        error = (rows[child] - self.evaluate(rows)).nanmedian().nan_to_num()
+        return replace(self, constant=self.constant + float(error))
 
 
 @dataclass

@@ -62,27 +62,3 @@ def find_limits(rows: Rows, child: int, parents: Sequence[int]) -> Limits:
                 margin = min(least, column.grid.step)  # keeps a strict order strict
                 lines.append(Line([Trend(parent, 1.0, None)], sign * margin))
     return limits
-
-
-def limits_on_terms(
-    rows: Rows, child: int, line: Line, order: Sequence[int]
-) -> list[tuple[int, Limits]]:
-    """Return bounds on the terms of a line that keep its result within the child's range.
-
-    Of shares that sum to 1, each must leave room for those drawn after it.
-    """
-    terms = sorted(line.trends, key=lambda trend: order.index(trend.parent))
-    if line.absolute or not all(trend.is_plain for trend in terms):
-        return []
-    found = []
-    least, most = (
-        end - line.constant for end in (rows.columns[child].low, rows.columns[child].high)
-    )
-    for position in range(len(terms) - 1, 0, -1):
-        term, column = terms[position], rows.columns[terms[position].parent]
-        earlier = [Trend(t.parent, -t.slope / term.slope, None) for t in terms[:position]]
-        low, high = sorted([least / term.slope, most / term.slope])
-        found.append((term.parent, Limits([Line(earlier, low)], [Line(earlier, high)])))
-        smallest, largest = sorted([term.slope * column.low, term.slope * column.high])
-        least, most = least - largest, most - smallest
-    return found

@@ -10,17 +10,17 @@ from torch import Tensor
 from sdv_causal.encoding.modes import fit_modes
 from sdv_causal.scm.counts import IMPOSSIBLE, fit_exclusions, fit_table
 from sdv_causal.scm.formula_search import find_formulas
-from sdv_causal.scm.formulas import Line, evaluate_all, first_match
-from sdv_causal.scm.limits import Limits, find_limits, limits_on_terms
+from sdv_causal.scm.formulas import evaluate_all, first_match
+from sdv_causal.scm.limits import find_limits
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.mixture import MIXTURE_OUTPUTS
 from sdv_causal.scm.regression import fit_residual, fit_trends
 from sdv_causal.scm.residual import Trend, predict_trends
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.structure import Family
+from sdv_causal.scm.totals import Bound, bound_terms, find_total
 
 _MIN_SMOOTH_ROWS = 10
-_NEARLY_ALL = 0.99
 
 
 class Targets(NamedTuple):
@@ -48,19 +48,21 @@ def start_mechanisms(
     The last column comes first, so that a sum which always holds can limit its terms. Columns
     that are always ``given`` get their classes alone.
     """
-    room: defaultdict[int, list[Limits]] = defaultdict(list)
+    bounds: defaultdict[int, list[Bound]] = defaultdict(list)
     for child, family in reversed(list(families.items())):
         if child in given:
             logits = rows.columns[child].class_shares.log().float()[:, None]
             yield Mechanism(child, [], logits), Targets(rows.classes(child))
             continue
         visible = {*family.parents, *family.spares}
-        limits = [each for each in room[child] if each.parents <= visible]
-        mechanism, targets = _start_mechanism(rows, child, family, limits, generator, informed)
-        line = next(iter(mechanism.formulas), None)
-        if isinstance(line, Line) and (targets.choices == 0).float().mean() > _NEARLY_ALL:
-            for term, own in limits_on_terms(rows, child, line, list(families)):
-                room[term].append(own)
+        own = [bound for bound in bounds[child] if visible.issuperset(bound.line.parents)]
+        mechanism, targets = _start_mechanism(rows, child, family, own, generator, informed)
+        if total := find_total(rows, mechanism):
+            for term, bound in bound_terms(rows, child, total, list(families)):
+                bounds[term].append(bound)
+            if total.slack and not total.has_exceptions:
+                for side in (-1, 1):
+                    Bound(total.line, side, total.slack).add_to(mechanism.limits)
         yield mechanism, targets
 
 
@@ -68,7 +70,7 @@ def _start_mechanism(
     rows: Rows,
     child: int,
     family: Family,
-    room: Sequence[Limits],
+    bounds: Sequence[Bound],
     generator: torch.Generator,
     informed: bool,
 ) -> tuple[Mechanism, Targets]:
@@ -91,11 +93,10 @@ def _start_mechanism(
     (continuous,) = is_continuous.nonzero(as_tuple=True)
     trends = fit_trends(rows, child, guides, continuous) if column.has_continuous else []
     mechanism.limits = find_limits(rows, child, guides)
-    for limits in room:
-        mechanism.limits.lower += limits.lower
-        mechanism.limits.upper += limits.upper
+    for bound in bounds:
+        bound.add_to(mechanism.limits)
     # Where the later terms of a sum are all 0, this one takes exactly the room that is left.
-    ends = [line for limits in room for line in (*limits.lower, *limits.upper)]
+    ends = [bound.line for bound in bounds]
     mechanism.formulas = find_formulas(rows, child, guides, trends, ends)
     smooth, count = continuous, len(mechanism.formulas)
     if count:

@@ -41,15 +41,28 @@ def test_shares_sum_to_one_without_a_graph(rng):
     assert max(distance(rows[name], frame[name]) for name in frame) < 0.05
 
 
-@pytest.mark.parametrize('total', [1, 100])
-def test_every_share_keeps_its_zeros(rng, total):
-    amounts = rng.gamma(1, size=(SIZE, 5)) * (rng.random((SIZE, 5)) < 0.6)
+@pytest.mark.parametrize(('total', 'decimals'), [(1, 15), (100, 1), (5000, 2)])
+def test_shares_keep_their_zeros_and_their_total_also_when_rounded(rng, total, decimals):
+    amounts = rng.gamma(1, size=(2 * SIZE, 5)) * (rng.random((2 * SIZE, 5)) < 0.6)
     amounts = amounts[amounts.any(axis=1)]
-    frame = pd.DataFrame(total * amounts / amounts.sum(axis=1)[:, None], columns=list('abcde'))
-    rows = sample(fit(frame), 8000)
+    shares = total * amounts / amounts.sum(axis=1)[:, None]
+    frame = pd.DataFrame(shares.round(decimals), columns=list('abcde'))
+    rows = sample(fit(frame, training='hybrid'), 8000)
 
-    assert np.isclose(rows.sum(axis=1), total).mean() > 0.99
-    assert np.allclose((rows == 0).mean(), (frame == 0).mean(), atol=0.04)
+    assert np.isclose(rows.sum(axis=1), total, atol=2.5 * 10.0**-decimals).mean() > 0.995
+    assert np.allclose((rows == 0).mean(), (frame == 0).mean(), atol=0.05)
+
+
+def test_the_largest_total_seen_does_not_cap_a_term_under_an_intervention(rng):
+    frame = pd.DataFrame({'pay': rng.normal(50, 10, SIZE)})
+    frame['bonus'] = 0.1 * frame['pay'] + rng.normal(20, 10, SIZE)
+    frame['total'] = frame.eval('pay + bonus')
+    synthesizer = fit(frame, {'bonus': ['pay'], 'total': ['pay', 'bonus']})
+    highest = frame['pay'].max()
+    rows = synthesizer.sample_interventions({'pay': highest}, 8000)[TABLE]
+
+    assert rows['bonus'].std() == pytest.approx(10, abs=0.5)
+    assert rows['bonus'].skew() == pytest.approx(0, abs=0.2)
 
 
 def test_a_minimum_a_mean_and_a_maximum_stay_in_order(rng):
