@@ -24,7 +24,6 @@ _SCREENED_ROWS = 8192
 _MAX_ROWS = 40_000
 _MAX_ROUNDS = 4
 _LEAST_GAIN = 0.03  # nats per row; less is not worth what a correction costs in sampling
-_STANDARD_ERRORS = 2.0
 
 
 @torch.no_grad()
@@ -91,12 +90,12 @@ class _Stage:
         kept: list[Correction] = []
         while len(kept) < _MAX_ROUNDS and held_out.rows.size > 1 and self._monitor.seconds_left > 0:
             regions = find_regions(training, suspects, self._generator)
-            answers = propose_answers(regions, training)
+            answers = propose_answers(regions, training, totals)
             answer = max(answers, key=lambda each: float(held_out.gains(each).sum()))
             keep_totals(answer, training, totals)
             gains = held_out.gains(answer)
             gain = float(gains.sum()) / (self._examples.size - self._examples.held_out.start)
-            luck = _STANDARD_ERRORS * gains.std() / len(gains) ** 0.5
+            luck = gains.std() / len(gains) ** 0.5
             if not (gain > _LEAST_GAIN and gains.mean() > luck):
                 break
             self.gain += gain

@@ -17,7 +17,7 @@ _MIN_LEAF_ROWS = 25
 _MAX_LEAVES = 512
 _MAX_DEPTH = 16
 _DIRECTIONS = 16  # random ones keep the distances between many outcomes, at a fraction of the cost
-_CAUTIONS = (0.3, 1.5, 8.0, 40.0)  # in rows
+_CAUTIONS = (0.3, 2.0, 12.0, 100.0)  # in rows
 
 
 def find_regions(outcomes: Outcomes, parents: list[int], generator: torch.Generator) -> Regions:
@@ -41,10 +41,11 @@ def find_regions(outcomes: Outcomes, parents: list[int], generator: torch.Genera
     return Regions(parents, children, reads, thresholds, numbers, nodes.max_depth)
 
 
-def propose_answers(regions: Regions, outcomes: Outcomes) -> Iterator[Correction]:
+def propose_answers(regions: Regions, outcomes: Outcomes, totals: Tensor) -> Iterator[Correction]:
     """Yield the factors that close the gap in each leaf, from the boldest to the most cautious.
 
-    A node starts from the factors of the node above it, and moves towards its own counts.
+    The root meets ``totals``. Each other node starts from the factors of the node above it, and
+    moves towards its own counts.
     """
     children = regions.children.view(-1, 2)
     is_leaf = children[:, 0] == children[:, 1]
@@ -61,7 +62,7 @@ def propose_answers(regions: Regions, outcomes: Outcomes) -> Iterator[Correction
         real[fork], expected[fork] = real[children[fork]].sum(1), expected[children[fork]].sum(1)
 
     for caution in _CAUTIONS:
-        factors = torch.ones_like(blank)
+        factors = ((totals + 1) / (expected[0] + 1)).repeat(len(blank), 1)
         for fork in forks:
             below, inherited = children[fork], factors[fork, None]
             seen, foreseen = real[below], expected[below] * inherited

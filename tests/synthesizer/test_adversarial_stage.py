@@ -64,9 +64,9 @@ def test_it_mends_a_category_that_likelihood_training_blurs(rng):
 
 def test_it_keeps_the_shape_of_what_shares_leave_over(rng):
     # One share takes nearly everything, and each of the others lies just above 0.05.
-    shares = 0.05 + rng.exponential(1e-4, (3000, 3))
-    shares[np.arange(3000), rng.integers(3, size=3000)] += 1 - shares.sum(axis=1)
-    shares[::3] = 0.05 + 0.85 * rng.dirichlet([1, 1, 1], 1000)
+    shares = 0.05 + rng.exponential(1e-4, (6000, 3))
+    shares[np.arange(6000), rng.integers(3, size=6000)] += 1 - shares.sum(axis=1)
+    shares[::3] = 0.05 + 0.85 * rng.dirichlet([1, 1, 1], 2000)
     frame = pd.DataFrame(shares, columns=list('abc'))
     samples = (sample(fit(frame, training=each), 6000) for each in ('likelihood', 'hybrid'))
     before, after = (max(distance(rows[name], frame[name]) for name in frame) for rows in samples)
