@@ -63,15 +63,21 @@ def test_it_mends_a_category_that_likelihood_training_blurs(rng):
 
 
 def test_it_keeps_the_shape_of_what_shares_leave_over(rng):
-    # One share takes nearly everything, and each of the others lies just above 0.05.
-    shares = 0.05 + rng.exponential(1e-4, (6000, 3))
-    shares[np.arange(6000), rng.integers(3, size=6000)] += 1 - shares.sum(axis=1)
-    shares[::3] = 0.05 + 0.85 * rng.dirichlet([1, 1, 1], 2000)
-    frame = pd.DataFrame(shares, columns=list('abc'))
-    samples = (sample(fit(frame, training=each), 6000) for each in ('likelihood', 'hybrid'))
-    before, after = (max(distance(rows[name], frame[name]) for name in frame) for rows in samples)
+    # Each plan has a floor for its shares, and about half of all shares lie just above it.
+    plan, weights = rng.integers(4, size=4000), rng.dirichlet([1, 1, 1], 4000)
+    weights *= np.where(rng.random((4000, 3)) < 0.5, 1e-5, 1)
+    floors = 0.03 * (1 + plan[:, None])
+    shares = floors + (1 - 3 * floors) * weights / weights.sum(axis=1)[:, None]
+    frame = pd.DataFrame(shares, columns=list('abc')).assign(plan=plan.astype(str))
 
-    assert before > 0.06 and after < 0.035
+    def share_at_floor(rows):
+        heights = rows[list('abc')].sub(0.03 * (1 + rows['plan'].astype(int)), axis=0)
+        return heights.abs().lt(1e-3).mean()
+
+    samples = (sample(fit(frame, training=each), 6000) for each in ('likelihood', 'hybrid'))
+    before, after = ((share_at_floor(frame) - share_at_floor(rows)).max() for rows in samples)
+
+    assert before > 0.15 and after < 0.06
 
 
 @pytest.mark.parametrize('seed', range(3))
