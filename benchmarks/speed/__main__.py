@@ -21,7 +21,16 @@ from benchmarks.tasks import TABLE_NAME, load_task
 from sdv_causal import CausalTGANSynthesizer
 
 PARTS = ('calls', 'growth', 'sampling', 'import')
-SHAPES = ('500x5', '50000x5', '1000000x5', '500x50', '50000x50', '500x500')
+SHAPES = (
+    '500x5',
+    '50000x5',
+    '1000000x5',
+    '500x50',
+    '50000x50',
+    '1000000x50',
+    '500x500',
+    '50000x500',
+)
 GROWTH = ((100_000, 40), (1_000_000, 40), (10_000, 50), (10_000, 500))
 SAMPLED_ROWS = 300_000
 
@@ -64,10 +73,11 @@ def main() -> None:
     parser.add_argument('--data', type=Path, required=True, help='the folder that holds tables/')
     parser.add_argument('--only', nargs='+', choices=PARTS, default=PARTS)
     parser.add_argument('--shapes', nargs='+', default=SHAPES, help='each as ROWSxCOLUMNS')
+    parser.add_argument('--calls', nargs='+', default=(), help='time these rows of the table alone')
     arguments = parser.parse_args()
     if 'calls' in arguments.only:
         shapes = [tuple(map(int, shape.split('x'))) for shape in arguments.shapes]
-        times = {f'{r:,} x {c}': time_calls(r, c) for r, c in shapes}
+        times = {f'{r:,} x {c}': time_calls(r, c, arguments.calls) for r, c in shapes}
         print_table(pd.DataFrame(times), 'seconds, on rows x columns')
     if 'growth' in arguments.only:
         fits = {f'{r:,} x {c}': in_new_process(measure_fit, r, c) for r, c in GROWTH}

@@ -1,7 +1,7 @@
 """Every public call, timed on one table. A call that returns rows returns as many as it has."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,12 +29,13 @@ def measure_fit(num_rows: int, num_columns: int) -> dict[str, float]:
     return {'fit, s': seconds(partial(model.fit, {TABLE_NAME: rows})), 'peak, GiB': peak_memory()}
 
 
-def time_calls(num_rows: int, num_columns: int) -> dict[str, float]:
+def time_calls(num_rows: int, num_columns: int, only: Collection[str] = ()) -> dict[str, float]:
+    """Time every call, or ``only`` these and the default fit that most of them need."""
     with tempfile.TemporaryDirectory() as folder:
         for _, work in _list_calls(200, 5, Path(folder)):  # First calls load code.
             work()
         calls = _list_calls(num_rows, num_columns, Path(folder))
-        return {name: seconds(work) for name, work in calls}
+        return {name: seconds(work) for name, work in calls if not only or name in ('fit', *only)}
 
 
 def _list_calls(num_rows: int, num_columns: int, folder: Path) -> Iterator[Call]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from itertools import accumulate, pairwise
 
 import torch
-from torch import Tensor
 
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.rows import Rows, chunks
@@ -15,6 +14,23 @@ _MAX_HELD_OUT = 4000
 _HELD_OUT_CHUNK = 1024
 
 
+def keep_readable(rows: Rows, targets: Mapping[int, Targets]) -> tuple[Rows, dict[int, Targets]]:
+    """Return copies of as many rows as training can hold features for, so that the rest can go."""
+    width = 2 + sum(column.num_features for column in rows.columns)
+    size = max(_MAX_FEATURES // width, 10_000)
+    if size >= rows.size:
+        return rows, dict(targets)
+    index = torch.arange(size, device=rows.device)
+    kept, own = rows.take(index), {}
+    for child, (choices, points) in targets.items():
+        is_classes = choices is rows.classes(child)
+        own[child] = Targets(
+            kept.classes(child) if is_classes else choices[index],
+            None if points is None else points[index],
+        )
+    return kept, own
+
+
 class Examples:
     """Features of shuffled rows. The first ``num_training`` are trained on, the rest held out."""
 
@@ -23,7 +39,7 @@ class Examples:
         self._targets = targets
         # Feature 0 is the constant 1, and feature 1 is the 0 that pads inputs.
         self._starts = list(accumulate((c.num_features for c in rows.columns), initial=2))
-        self.size = min(rows.size, max(_MAX_FEATURES // self._starts[-1], 10_000))
+        self.size = rows.size
         num_held_out = min(max(self.size // 10, min(self.size // 5, 300)), _MAX_HELD_OUT)
         self.num_training = self.size - num_held_out
         # With under five rows there are none to spare.
@@ -31,7 +47,7 @@ class Examples:
         self.features = torch.zeros(self._starts[-1], self.size, device=rows.device)
         self.features[0] = 1
         for index, column in enumerate(rows.columns):
-            block = column.features(rows[index][: self.size], rows.classes(index)[: self.size])
+            block = column.features(rows[index], rows.classes(index))
             self.features[self._starts[index] : self._starts[index + 1]] = block
 
     def feature_indices(self, columns: list[int]) -> list[int]:
@@ -47,10 +63,8 @@ class Examples:
             view.set(column, values, classes, self.features[start:end, part])
         return view
 
-    def targets(self, mechanism: Mechanism) -> tuple[Tensor, Tensor | None]:
-        """Return each row's class, and its point on the mixture's scale or NaN."""
-        classes, points = self._targets[mechanism.child]
-        return classes[: self.size], None if points is None else points[: self.size]
+    def targets(self, mechanism: Mechanism) -> Targets:
+        return self._targets[mechanism.child]
 
     def held_out_chunks(self) -> list[slice]:
         first = self.held_out.start

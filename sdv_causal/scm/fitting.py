@@ -11,17 +11,18 @@ from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm import noise
 from sdv_causal.scm.adversarial import train_adversarially
 from sdv_causal.scm.calibration import calibrate
-from sdv_causal.scm.examples import Examples
+from sdv_causal.scm.examples import Examples, keep_readable
 from sdv_causal.scm.likelihood import train_by_likelihood
+from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel, choose_device
 from sdv_causal.scm.monitor import Monitor
 from sdv_causal.scm.network import initial_weights
 from sdv_causal.scm.refinement import refine_adversarially
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.settings import Settings
-from sdv_causal.scm.starting import start_mechanisms
+from sdv_causal.scm.starting import Targets, start_mechanisms
 from sdv_causal.scm.storage import move
-from sdv_causal.scm.structure import complete_structure
+from sdv_causal.scm.structure import Family, complete_structure
 
 _HIDDEN = (32, 32)
 
@@ -51,40 +52,61 @@ def fit_model(
     seed = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
     generator = noise.make_generator(device, seed)
 
-    encoder = TableEncoder([], [], {})
     if not specs:
-        return CausalModel(encoder, [], seed)
-    shuffle = noise.permutation(generator, len(frame)).cpu()
-    values = torch.empty(len(specs), len(frame), dtype=torch.float64)
-    for index, name in enumerate(monitor.track(list(specs), 'Encoding columns')):
-        values[index] = encoder.add_column(frame[name], specs[name])[shuffle]
-    num_distinct = [len(pd.unique(column[:100_000])) for column in values.numpy()]
-    encoder = move(encoder, device)
-    rows = Rows(encoder.columns, values.to(device))
+        return CausalModel(TableEncoder([], [], {}), [], seed)
+    encoder, rows = _encode(frame, specs, monitor, generator)
 
     position = {name: index for index, name in enumerate(specs)}
     declared = {position[c]: [position[p] for p in found] for c, found in parents.items()}
     groups = [[position[name] for name in group] for group in linked]
-    structure = complete_structure(rows, declared, num_distinct, groups)
-
-    informed = settings.training != 'adversarial'
     given = {index for name, index in position.items() if name in inputs}
+    structure = complete_structure(rows, declared, groups)
+    mechanisms, targets = _start(rows, structure, given, settings, monitor, generator)
+    rows, targets = keep_readable(rows, targets)
+
+    model = CausalModel(encoder, mechanisms, seed)
+    _train(model, Examples(rows, targets), set(declared), settings, monitor, generator)
+    model.history = monitor.history
+    return model
+
+
+def _encode(
+    frame: pd.DataFrame,
+    specs: Mapping[str, ColumnSpec],
+    monitor: Monitor,
+    generator: torch.Generator,
+) -> tuple[TableEncoder, Rows]:
+    """Return the columns' encoder, and the rows in a random order."""
+    encoder, device = TableEncoder([], [], {}), generator.device
+    shuffle = noise.permutation(generator, len(frame)).cpu()
+    values = torch.empty(len(specs), len(frame), dtype=torch.float64)
+    for index, name in enumerate(monitor.track(list(specs), 'Encoding columns')):
+        values[index] = encoder.add_column(frame[name], specs[name])[shuffle]
+    encoder = move(encoder, device)
+    return encoder, Rows(encoder.columns, values.to(device))
+
+
+def _start(
+    rows: Rows,
+    structure: Mapping[int, Family],
+    given: Collection[int],
+    settings: Settings,
+    monitor: Monitor,
+    generator: torch.Generator,
+) -> tuple[list[Mechanism], dict[int, Targets]]:
+    """Return the mechanisms in order, with a network for each that has something left to learn."""
+    informed = settings.training != 'adversarial'
     starts = start_mechanisms(rows, structure, given, generator, informed)
-    started = list(monitor.track(starts, 'Starting mechanisms', len(structure)))
-    mechanisms = [mechanism for mechanism, _ in reversed(started)]
-    targets = {mechanism.child: own for mechanism, own in started}
-    for mechanism in mechanisms:
+    started = list(monitor.track(starts, 'Starting mechanisms', len(structure)))[::-1]
+    for mechanism, targets in started:
         is_learnt = not informed or (mechanism.parents and mechanism.table is None)
-        if is_learnt and not targets[mechanism.child].is_settled:
+        if is_learnt and not targets.is_settled:
             outputs, width = mechanism.prior.shape
             hidden, count = settings.generator_dim or _HIDDEN, len(mechanism.parents)
             mechanism.weights = initial_weights(width, hidden, outputs, count, generator)
         else:
             mechanism.drop_network()
-    model = CausalModel(encoder, mechanisms, seed)
-    _train(model, Examples(rows, targets), set(declared), settings, monitor, generator)
-    model.history = monitor.history
-    return model
+    return [mechanism for mechanism, _ in started], {m.child: own for m, own in started}
 
 
 def _train(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import networkx as nx
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -13,6 +14,7 @@ _MAX_PARENTS = 48
 _FEW_PARENTS = 16
 _MAX_EARLY_LEVELS = 100
 _ROWS_PER_PARENT = 250
+_COUNTED_ROWS = 100_000
 _SCREENING_ROWS = 4000
 _SCREENING_BINS = 6
 
@@ -27,7 +29,6 @@ class Family(NamedTuple):
 def complete_structure(
     rows: Rows,
     declared: Mapping[int, Sequence[int]],
-    num_distinct: Sequence[int],
     linked: Sequence[Sequence[int]] = (),
 ) -> dict[int, Family]:
     """Return every column's parents, in the order of drawing.
@@ -37,6 +38,10 @@ def complete_structure(
     or the most related of them. Within a group in ``linked``, earlier columns are parents of later
     ones.
     """
+    num_distinct = [
+        len(pd.unique(rows[column][:_COUNTED_ROWS].cpu().numpy()))
+        for column in range(len(rows.columns))
+    ]
     graph = nx.DiGraph(dict(declared)).reverse()
     order = list(nx.lexicographical_topological_sort(graph, key=lambda c: (num_distinct[c], c)))
     parents = {child: set(declared.get(child, ())) for child in order}
