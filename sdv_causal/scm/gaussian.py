@@ -13,7 +13,7 @@ from torch import Tensor
 from sdv_causal.scm import noise
 from sdv_causal.scm.evidence import Evidence
 from sdv_causal.scm.mechanism import Mechanism
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
 from sdv_causal.scm.solving import strict_log_prob
 
 _PROPOSALS = 5
@@ -26,7 +26,8 @@ _MAX_CELLS = 4_000_000  # in a chunk's precision matrices
 class GaussianGuide:
     """Each standardised number is linear in its parents, as least squares finds in pilot rows."""
 
-    def __init__(self, mechanisms: Sequence[Mechanism], pilot: Rows) -> None:
+    def __init__(self, mechanisms: Sequence[Mechanism], pilot: Rows, chunk_size: int) -> None:
+        self._chunk_size = chunk_size
         self._mechanisms, self._columns = mechanisms, pilot.columns
         self._numeric = [m for m in mechanisms if pilot.columns[m.child].has_continuous]
         self._numbers = [mechanism.child for mechanism in self._numeric]
@@ -69,7 +70,7 @@ class GaussianGuide:
         (active,) = counts.nonzero(as_tuple=True)
         accepted = torch.zeros_like(counts)
         per_chunk = min(
-            _MAX_CELLS // (1 + int(counts.max())) ** 2, 2 * chunk_size(self._columns) // _PROPOSALS
+            _MAX_CELLS // (1 + int(counts.max())) ** 2, 2 * self._chunk_size // _PROPOSALS
         )
         for part in chunks(len(active), max(per_chunk, 1)):
             rows = active[part]

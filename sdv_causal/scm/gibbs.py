@@ -12,7 +12,7 @@ from sdv_causal.scm.conditional import Conditional
 from sdv_causal.scm.evidence import Evidence
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
 from sdv_causal.scm.solving import add_solutions, strict_log_prob
 
 _CANDIDATES = 8
@@ -53,7 +53,7 @@ def sweep(
                 own = 'nearby'
         count = column.num_classes if own == 'every class' else _CANDIDATES
         read = {c for other in (mechanism, *children) for c in (other.child, *other.parents)}
-        for part in chunks(len(free), max(1, 2 * chunk_size(model.columns) // count)):
+        for part in chunks(len(free), max(1, 2 * model.chunk_size // count)):
             some = rows.take(free[part], read)
             conditional = mechanism.given(some).without_missing(evidence.missing_above)
             options = _propose(index, conditional, some[index], evidence, generator, own)

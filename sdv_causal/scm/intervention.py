@@ -12,7 +12,7 @@ from sdv_causal.scm.evidence import Evidence
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.posterior import sample_posterior
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
 
 # Where the parents make "missing" this probable, there is no value behind it: no job, no salary.
 STRUCTURAL = 0.97
@@ -114,7 +114,7 @@ def apply_change(
     for mechanism in model.mechanisms:
         child = mechanism.child
         if child in change.responding:
-            for part in chunks(size, chunk_size(model.columns)):
+            for part in chunks(size, model.chunk_size):
                 rows = Rows(model.columns, world.values[:, part])
                 for parent in change.cut.get(child, ()):
                     rows.set(parent, strangers[parent, part])

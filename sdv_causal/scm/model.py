@@ -13,7 +13,10 @@ from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm import noise
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.monitor import HISTORY_COLUMNS
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
+
+_CHUNK_FEATURES = 4_000_000
+_CHUNK_RANGE = (4096, 32_768)
 
 
 def choose_device(enable_gpu: bool) -> torch.device:
@@ -41,6 +44,14 @@ class CausalModel:
     @property
     def device(self) -> torch.device:
         return self.mechanisms[0].prior.device if self.mechanisms else torch.device('cpu')
+
+    @property
+    def chunk_size(self) -> int:
+        """How many rows to process at once, so that their features and bins stay near the cache."""
+        if any(mechanism.bins is not None for mechanism in self.mechanisms):
+            return _CHUNK_RANGE[0]
+        width = 1 + sum(max(column.num_features, column.num_classes) for column in self.columns)
+        return min(max(_CHUNK_FEATURES // width, _CHUNK_RANGE[0]), _CHUNK_RANGE[1])
 
     @property
     def loss_values(self) -> pd.DataFrame:
@@ -88,7 +99,7 @@ class CausalModel:
 
         With ``missing_above``, a cell is missing only where that is more probable than this.
         """
-        for part in chunks(values.shape[1] if columns else 0, chunk_size(self.columns)):
+        for part in chunks(values.shape[1] if columns else 0, self.chunk_size):
             rows = Rows(self.columns, values[:, part])
             for mechanism in self.mechanisms:
                 if mechanism.child in columns:

@@ -13,7 +13,7 @@ from sdv_causal.scm.conditional import Conditional
 from sdv_causal.scm.evidence import Evidence
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
 
 _PILOT_ROWS = 8192
 _RESAMPLING_SHARE = 0.8
@@ -75,7 +75,7 @@ class ParticleFilter:
 
     def run(self, evidence: Evidence, particles: int, picks: int = 1) -> Draws:
         """Give each row its own particles, and pick some of them by weight."""
-        parts = chunks(evidence.size, max(1, 2 * chunk_size(self._model.columns) // particles))
+        parts = chunks(evidence.size, max(1, 2 * self._model.chunk_size // particles))
         found = [self._run(evidence.take(part), particles, picks) for part in parts]
         return Draws(*(torch.cat(each, dim=-1) for each in zip(*found, strict=True)))
 

@@ -11,7 +11,7 @@ from sdv_causal.scm.gibbs import Source, sweep
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.particles import Draws, ParticleFilter
 from sdv_causal.scm.rejection import draw_shared
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
 from sdv_causal.scm.solving import find_unsolved
 
 _FIRST_PARTICLES = 32
@@ -61,7 +61,7 @@ def _infer(
 ) -> Tensor:
     mechanisms = particle_filter.mechanisms
     draws = particle_filter.run(evidence, _FIRST_PARTICLES)
-    guide = GaussianGuide(mechanisms, particle_filter.pilot.rows)
+    guide = GaussianGuide(mechanisms, particle_filter.pilot.rows, model.chunk_size)
     is_settled = guide.move(draws.values, evidence, generator)
     draws.effective[is_settled] = torch.inf
     _add_particles(particle_filter, evidence, draws, generator)
@@ -115,7 +115,7 @@ def find_impossible(model: CausalModel, values: Tensor, columns: set[int]) -> Te
     upstream = model.upstream(columns)
     mechanisms = [m for m in model.mechanisms if m.child in upstream and m.rules_out_classes]
     flags = torch.zeros(values.shape[1], dtype=torch.bool, device=model.device)
-    for part in chunks(values.shape[1], chunk_size(model.columns)):
+    for part in chunks(values.shape[1], model.chunk_size):
         rows = Rows(model.columns, values[:, part])
         for mechanism in mechanisms:
             log_probs = mechanism.given(rows).class_log_prob(rows[mechanism.child])

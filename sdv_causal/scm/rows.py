@@ -7,8 +7,6 @@ from torch import Tensor
 
 from sdv_causal.encoding.column import Column
 
-_CHUNK_FEATURES = 4_000_000
-
 
 class Rows:
     """Values with a row per table column. Classes and features are worked out on first use."""
@@ -75,12 +73,6 @@ class Rows:
 
     def stack(self) -> Tensor:
         return torch.stack(self._values)
-
-
-def chunk_size(columns: Sequence[Column]) -> int:
-    """Return how many rows to process at once, so that their features stay near the cache."""
-    width = 1 + sum(max(column.num_features, column.num_classes) for column in columns)
-    return min(max(_CHUNK_FEATURES // width, 4096), 32_768)
 
 
 def chunks(total: int, size: int) -> Iterator[slice]:

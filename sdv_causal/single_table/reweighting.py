@@ -17,7 +17,7 @@ from torch import Tensor
 
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.rows import Rows, chunk_size, chunks
+from sdv_causal.scm.rows import Rows, chunks
 from sdv_causal.single_table.fitting import FittingSynthesizer
 from sdv_causal.single_table.pipeline import Pipeline
 from sdv_causal.single_table.summary import Summary
@@ -129,7 +129,7 @@ def _shift_classes(
 ) -> None:
     """Make a mechanism that is fed the weighted real parents expect the target counts."""
     probabilities = torch.empty(len(target), len(weights), device=model.device)
-    for part in chunks(len(weights), chunk_size(model.columns)):
+    for part in chunks(len(weights), model.chunk_size):
         conditional = mechanism.given(Rows(model.columns, values[:, part]))
         probabilities[:, part] = conditional.log_probs.exp().clamp(min=1e-20)
     factors, weights = torch.ones_like(probabilities[:, 0]), weights.float()
