@@ -1,82 +1,100 @@
 """The bins in which a critic compares the smooth part of a number with the real one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sdv_causal.scm.conditional import Conditional
-from sdv_causal.scm.correction import Correction, correct
-from sdv_causal.scm.rows import Rows
-from sdv_causal.scm.tilted import TiltedMixture
+from sdv_causal.scm.residual import Residual
 
 MAX_BINS = 256
 _MIN_BINS = 4
 _ROWS_PER_BIN = 20
-_NO_LIMIT = 1e100
+_SEAM = 1e-3  # of a row's range
+_FAR = 1e12  # on the mixture's scale
 
 
 @dataclass
 class Bins:
-    """Cuts through a number less its trend, and the corrections to the bins between them.
+    """Cuts through a number less its trend.
 
-    Under an upper limit, the upper half of each row's range is cut at ``distances`` from that
-    limit instead. What a share leaves of a total then keeps its own shape too.
+    With ``top``, the upper half of each row's range is first slid until its limit lies there.
+    What a share leaves of a total then has bins of its own.
     """
 
     cuts: Tensor
-    distances: Tensor | None = None  # falling
-    corrections: list[Correction] = field(default_factory=list)
+    top: float | None = None
 
-    def locate(self, conditional: Conditional) -> Tensor:
-        """Return the cuts on the mixture's scale, in a column per row or one for all."""
+    @classmethod
+    def fit(cls, conditional: Conditional, residuals: Tensor) -> 'Bins | None':
+        """Return bins that these residuals, NaN aside, fill equally, unless they are too few."""
+        is_known, bins = ~residuals.isnan(), cls(residuals[:0])
+        size = int(is_known.sum())
+        count = min(size // _ROWS_PER_BIN, MAX_BINS)
+        if count < _MIN_BINS:
+            return None
+        if conditional.limits is not None:
+            low, high = conditional.residual_range()
+            is_upper = residuals > (low + high) / 2
+            if is_upper.sum() * count >= _MIN_BINS * size:
+                bins.top = float(high[is_upper].max())
+        placed = bins.place(conditional)
+        ordered = placed.slide(residuals)[is_known].sort().values
+        places = torch.arange(1, count, device=ordered.device) * size // count
+        cuts, grid = (ordered[places - 1] + ordered[places]) / 2, conditional.column.grid
+        bins.cuts = (cuts if placed.residual.trends else grid.snap(cuts) + grid.step / 2).unique()
+        return bins
+
+    def place(self, conditional: Conditional) -> 'PlacedBins':
         assert conditional.continuous is not None
-        _, residual, trend = conditional.continuous
-        cuts = self.cuts[:, None]
-        if self.distances is not None:
-            middle, top = (end - trend for end in _upper_half(conditional))
-            upper = (top - self.distances[:, None]).maximum(middle)
-            cuts = torch.cat([cuts.minimum(middle), middle[None], upper])
-        return residual.to_points(cuts)[0]
-
-    def tilt(self, conditional: Conditional, rows: Rows) -> None:
-        """Apply the corrections to the conditional's mixture."""
-        assert conditional.continuous is not None
-        mixture, residual, trend = conditional.continuous
-        cuts = self.locate(conditional)
-        log_factors = correct(mixture.means.new_zeros(len(cuts) + 1, 1), self.corrections, rows)
-        conditional.continuous = TiltedMixture.of(mixture, cuts, log_factors), residual, trend
+        placed = PlacedBins(self.cuts, conditional.continuous[1])
+        if conditional.limits is not None:
+            placed.limits = torch.stack(conditional.limit_points())
+        if self.top is not None:
+            low, high = conditional.residual_range()
+            slides = (low < high.clamp(max=self.top)) & high.isfinite()
+            span, distance = (high - low).where(slides, 1), (self.top - high).where(slides, 0)
+            width = _SEAM * span - distance.clamp(max=0)
+            placed.seam = torch.stack([low + (span - width) / 2, width, distance])
+        return placed
 
 
-def choose_bins(conditional: Conditional, residuals: Tensor) -> Bins | None:
-    """Return bins that these residuals, NaN aside, fill equally, or none if they are too few."""
-    assert conditional.continuous is not None
-    _, residual, trend = conditional.continuous
-    is_lower, distances = ~residuals.isnan(), None
-    size = int(is_lower.sum())
-    if size < _MIN_BINS * _ROWS_PER_BIN:
-        return None
-    rows_per_bin = max(_ROWS_PER_BIN, size / (MAX_BINS - 1))
-    if conditional.limits is not None:
-        middle, top = (end - trend for end in _upper_half(conditional))
-        is_upper = residuals > middle
-        if is_upper.sum() >= _MIN_BINS * rows_per_bin:
-            distances = _cut_evenly((top - residuals)[is_upper], rows_per_bin).flip(0)
-            is_lower &= ~is_upper
-    cuts, grid = _cut_evenly(residuals[is_lower], rows_per_bin), conditional.column.grid
-    if not residual.trends:
-        cuts = (grid.snap(cuts) + grid.step / 2).unique()
-    return Bins(cuts, distances)
+@dataclass
+class PlacedBins:
+    """The bins of each row in a batch. None reaches beyond the row's limits."""
 
+    cuts: Tensor
+    residual: Residual
+    limits: Tensor | None = None  # on the mixture's scale
+    seam: Tensor | None = None  # its start and width, and how far all above it slides
 
-def _upper_half(conditional: Conditional) -> tuple[Tensor, Tensor]:
-    assert conditional.limits is not None
-    low, high = conditional.limits
-    high = high.clamp(max=_NO_LIMIT)
-    return (low.clamp(min=conditional.column.low) + high) / 2, high
+    def take(self, index: Tensor) -> 'PlacedBins':
+        limits, seam = (None if x is None else x[:, index] for x in (self.limits, self.seam))
+        return PlacedBins(self.cuts, self.residual, limits, seam)
 
+    def slide(self, residuals: Tensor) -> Tensor:
+        if self.seam is None:
+            return residuals
+        start, width, distance = self.seam
+        return residuals + distance * ((residuals - start) / width).clamp(0, 1)
 
-def _cut_evenly(values: Tensor, rows_per_bin: float) -> Tensor:
-    ordered, count = values.sort().values, max(int(len(values) / rows_per_bin), 1)
-    places = torch.arange(count, device=values.device)[1:] * len(values) // count
-    return (ordered[places - 1] + ordered[places]) / 2
+    def find(self, residuals: Tensor) -> Tensor:
+        return torch.bucketize(self.slide(residuals), self.cuts, right=True)
+
+    @cached_property
+    def _shared_edges(self) -> Tensor:
+        points = self.residual.to_points(self.cuts)[0]
+        return pad(pad(points, (1, 0), value=-_FAR), (0, 1), value=_FAR)
+
+    def starts(self, bins: Tensor) -> Tensor:
+        """Return where bins start, on the mixture's scale. Those past the last one are empty."""
+        edges = self._shared_edges[bins.clamp(max=len(self.cuts) + 1)]
+        if self.seam is not None:
+            start, width, distance = self.seam
+            cuts = self.cuts[(bins - 1).clamp(0, len(self.cuts) - 1)]
+            own = cuts - distance * ((cuts - start) / (width + distance)).clamp(0, 1)
+            edges = self.residual.to_points(own)[0].where(edges.abs() < _FAR, edges)
+        return edges if self.limits is None else edges.clamp(*self.limits)

@@ -84,6 +84,12 @@ class Conditional:
         inside = (trend + residual.from_points(points)).clamp(low, high)
         return numbers.index_put((index,), inside)
 
+    def residual_range(self) -> tuple[Tensor, Tensor]:
+        """Return the least and the most that the number can be, less its trend."""
+        assert self.continuous is not None and self.limits is not None
+        (low, high), trend = self.limits, self.continuous[2]
+        return low.clamp(min=self.column.low) - trend, high - trend
+
     def limit_points(self) -> tuple[Tensor, Tensor]:
         """Return where the limits lie on the mixture's scale."""
         assert self.continuous is not None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from sdv_causal.scm.bins import Bins
 from sdv_causal.scm.conditional import BEYOND_LIMITS, Conditional
 from sdv_causal.scm.correction import Correction, correct
 from sdv_causal.scm.counts import RULED_OUT, joint_state
@@ -15,6 +14,7 @@ from sdv_causal.scm.mixture import MIXTURE_OUTPUTS, Mixture
 from sdv_causal.scm.network import run_network
 from sdv_causal.scm.residual import Residual, predict_trends
 from sdv_causal.scm.rows import Rows
+from sdv_causal.scm.tilted import Tilt
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Mechanism:
 
     They come from a table of counts if there is one. Otherwise they are ``prior`` times the
     parents' features, plus whatever a network has learnt beyond that. The answers to a critic, in
-    ``corrections`` and ``bins``, then reweight the distribution that the outputs describe.
+    ``corrections`` and ``tilt``, then reweight its classes and its numbers.
     """
 
     child: int
@@ -36,7 +36,7 @@ class Mechanism:
     formulas: list[Formula] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
     corrections: list[Correction] = field(default_factory=list)
-    bins: Bins | None = None
+    tilt: Tilt | None = None
 
     def outputs(self, rows: Rows) -> Tensor:
         """Return a column of outputs per row, or a single column if it serves every row."""
@@ -71,8 +71,8 @@ class Mechanism:
         logits = correct(logits, self.corrections, rows)
         twin = None if self.twin is None else rows[self.twin]
         conditional = Conditional(column, rows.size, logits, continuous, twin, spikes, limits)
-        if self.bins is not None:
-            self.bins.tilt(conditional, rows)
+        if self.tilt is not None:
+            self.tilt.apply(conditional, rows)
         return conditional
 
     @property

@@ -47,9 +47,7 @@ class CausalModel:
 
     @property
     def chunk_size(self) -> int:
-        """How many rows to process at once, so that their features and bins stay near the cache."""
-        if any(mechanism.bins is not None for mechanism in self.mechanisms):
-            return _CHUNK_RANGE[0]
+        """How many rows to process at once, so that their features stay near the cache."""
         width = 1 + sum(max(column.num_features, column.num_classes) for column in self.columns)
         return min(max(_CHUNK_FEATURES // width, _CHUNK_RANGE[0]), _CHUNK_RANGE[1])
 

@@ -17,6 +17,7 @@ from sdv_causal.scm.limits import Limits
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.residual import Residual, Trend
+from sdv_causal.scm.tilted import Tilt
 
 FORMAT_VERSION = 1
 Part = TypeVar('Part')
@@ -39,6 +40,7 @@ MODEL_PARTS: Parts = {
     'regions': Regions,
     'correction': Correction,
     'bins': Bins,
+    'number_tilt': Tilt,
 }
 
 

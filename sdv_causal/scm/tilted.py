@@ -1,7 +1,11 @@
-"""A mixture whose density is multiplied by a factor in each of many bins."""
+"""A mixture whose density is multiplied by a factor in each of many bins.
+
+Bins come in groups. One set of factors weights the groups, and another the bins within a group, so
+that no row has to measure its mixture in every bin.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -9,109 +13,149 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sdv_causal.scm import noise
+from sdv_causal.scm.bins import Bins, PlacedBins
+from sdv_causal.scm.conditional import Conditional
+from sdv_causal.scm.correction import Correction
 from sdv_causal.scm.mixture import Mixture, pick
+from sdv_causal.scm.rows import Rows
 
-_FAR = 1e12
-_LEAST_MASS = 1e-9
-_LAST_Z = 5.0  # Beyond it erfc underflows, which is slow.
+GROUP_SIZE = 16
+_LEAST_MASS = 1e-10
+_LAST_SCORE = 5.0  # Beyond it erf only gets slow.
+
+
+@dataclass
+class Tilt:
+    """For each round of the game, a correction to the groups and log-factors within them."""
+
+    bins: Bins
+    of_groups: list[Correction] = field(default_factory=list)
+    within_groups: list[Tensor] = field(default_factory=list)  # leaves x groups x bins
+
+    @property
+    def num_groups(self) -> int:
+        return len(self.bins.cuts) // GROUP_SIZE + 1
+
+    def apply(self, conditional: Conditional, rows: Rows) -> None:
+        assert conditional.continuous is not None
+        plain, residual, trend = conditional.continuous
+        leaves = [each.regions.find_leaves(rows) for each in self.of_groups]
+        modes = plain.log_weights, plain.means, plain.log_sds
+        weights, means, sds = (each.expand(-1, rows.size) for each in modes)
+        tilted = TiltedMixture(weights, means, sds, self, self.bins.place(conditional), leaves)
+        conditional.continuous = tilted, residual, trend
 
 
 @dataclass
 class TiltedMixture(Mixture):
-    """Bins lie along the first axis. ``edges`` has a single column if it serves every row."""
-
-    edges: Tensor
-    log_factors: Tensor
-
-    @classmethod
-    def of(cls, plain: Mixture, cuts: Tensor, log_factors: Tensor) -> 'TiltedMixture':
-        edges = pad(
-            pad(cuts.clamp(-_FAR, _FAR), (0, 0, 1, 0), value=-_FAR), (0, 0, 0, 1), value=_FAR
-        )
-        return cls(plain.log_weights, plain.means, plain.log_sds, edges, log_factors)
+    tilt: Tilt
+    bins: PlacedBins
+    leaves: list[Tensor]  # in each round's regions
 
     @property
     def _plain(self) -> Mixture:
         return Mixture(self.log_weights, self.means, self.log_sds)
 
     def take(self, index: Tensor) -> 'TiltedMixture':
-        parts = (self.log_weights, self.means, self.log_sds, self.edges, self.log_factors)
-        return TiltedMixture(*(x[:, index] if x.shape[1] > 1 else x for x in parts))
+        modes = self.log_weights[:, index], self.means[:, index], self.log_sds[:, index]
+        leaves = [each[index] for each in self.leaves]
+        return TiltedMixture(*modes, self.tilt, self.bins.take(index), leaves)
 
-    def find_bins(self, points: Tensor) -> Tensor:
-        return count_reached(self.edges[1:-1], points)
+    def _steps(self, count: int) -> Tensor:
+        return torch.arange(count + 1, device=self.means.device)[:, None]
 
-    @cached_property
-    def _plain_masses(self) -> Tensor:
-        edges, slopes = self.edges.float(), (-self.log_sds).exp() / math.sqrt(2)
-        below = edges.new_zeros(len(edges), max(edges.shape[1], slopes.shape[1]))
+    def _plain_masses(self, bins: Tensor) -> Tensor:
+        """Return the plain mixture's mass from the start of each of these bins to the next."""
+        edges, slopes = self.bins.starts(bins).float(), (-self.log_sds).exp() / math.sqrt(2)
+        below = edges.new_zeros(len(edges), slopes.shape[1])
         for weight, mean, slope in zip(self.log_weights.exp() / 2, self.means, slopes, strict=True):
-            scores = (edges - mean).mul_(slope).clamp_(-_LAST_Z, _LAST_Z)
+            scores = (edges - mean).mul_(slope).clamp_(-_LAST_SCORE, _LAST_SCORE)
             below.addcmul_(weight, scores.erf_())
         return below.diff(dim=0).clamp_(min=_LEAST_MASS)
 
     @cached_property
-    def masses(self) -> Tensor:
-        """Of each bin, before they are scaled to sum to 1."""
-        return self._plain_masses * self.log_factors.exp()
+    def _group_chances(self) -> Tensor:
+        logits = self._plain_masses(GROUP_SIZE * self._steps(self.tilt.num_groups)).log()
+        for correction, leaves in zip(self.tilt.of_groups, self.leaves, strict=True):
+            logits += correction.log_factors.index_select(1, leaves)
+        return logits.softmax(0)
 
-    @cached_property
-    def _log_total(self) -> Tensor:
-        return self.masses.sum(0).log()
+    def _within(self, groups: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the chance of each bin given the row's group, and its plain log-mass."""
+        plain = self._plain_masses(GROUP_SIZE * groups + self._steps(GROUP_SIZE)).log()
+        pairs = zip(self.tilt.within_groups, self.leaves, strict=True)
+        return sum((table[leaves, groups].T for table, leaves in pairs), plain).softmax(0), plain
 
-    @cached_property
-    def _ranks(self) -> tuple[Tensor, Tensor]:
-        """The rank of each edge in the plain mixture, and in this one."""
-        return _accumulate(self._plain_masses), _accumulate(self.masses)
+    def chances(self) -> Tensor:
+        """Return the probability of every bin."""
+        groups = self._steps(self.tilt.num_groups - 1)
+        pairs = zip(groups, self._group_chances, strict=True)
+        return torch.cat([chance * self._within(group)[0] for group, chance in pairs])
+
+    def _find(self, points: Tensor) -> Tensor:
+        return self.bins.find(self.bins.residual.from_points(points.double()))
+
+    def _ends(self, bins: Tensor) -> Tensor:
+        return self.bins.starts(bins + self._steps(1))
+
+    def _log_factor(self, bins: Tensor) -> Tensor:
+        groups, places = bins // GROUP_SIZE, bins % GROUP_SIZE
+        within, plain = self._within(groups)
+        chance = pick(self._group_chances, groups) * pick(within, places)
+        return chance.clamp(min=1e-35).log() - pick(plain, places)
+
+    def _locate(self, ranks: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the bin in which each rank falls, and its rank within that bin."""
+        groups, ranks = _split(self._group_chances, ranks)
+        places, ranks = _split(self._within(groups)[0], ranks)
+        return (GROUP_SIZE * groups + places).clamp(max=len(self.bins.cuts)), ranks
 
     def log_density(self, points: Tensor) -> Tensor:
-        log_factors = pick(self.log_factors, self.find_bins(points))
-        return self._plain.log_density(points) + log_factors - self._log_total
+        return self._plain.log_density(points) + self._log_factor(self._find(points))
 
     def cdf(self, points: Tensor) -> Tensor:
-        return _interpolate(self._plain.cdf(points), *self._ranks)
+        bins = self._find(points)
+        start, end = self._plain.cdf(self._ends(bins))
+        ranks = ((self._plain.cdf(points) - start) / (end - start)).nan_to_num().clamp(0, 1)
+        ranks = _join(self._within(bins // GROUP_SIZE)[0], bins % GROUP_SIZE, ranks)
+        return _join(self._group_chances, bins // GROUP_SIZE, ranks)
 
     def quantile(self, ranks: Tensor) -> Tensor:
-        return self._plain.quantile(_interpolate(ranks, *self._ranks[::-1]))
+        bins, ranks = self._locate(ranks)
+        ends = self._ends(bins)
+        start, end = self._plain.cdf(ends)
+        return self._plain.quantile(start.lerp(end, ranks)).clamp(*ends)
 
     def draw(self, generator: torch.Generator, size: int) -> Tensor:
-        bins = noise.choose_by_weight(self.masses, generator, size)
-        return self._plain.draw_between(*self._ends(bins), generator)[0]
+        start, end = self._ends(self._locate(noise.uniform(generator, size))[0])
+        return self._plain.draw_between(start, end, generator)[0]
 
     def draw_between(
         self, low: Tensor, high: Tensor, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
-        def within(bins: Tensor) -> tuple[Tensor, Tensor]:
-            start, end = self._ends(bins)
-            return self._plain.draw_between(start.clamp(low, high), end.clamp(low, high), generator)
-
-        first, last = self.find_bins(low), self.find_bins(high)
-        every = torch.arange(len(self.log_factors), device=low.device)[:, None]
-        log_masses = self.masses.log().where((first < every) & (every < last), -torch.inf)
-        for partial in (first, last):
-            log_mass = within(partial)[1].float() + pick(self.log_factors, partial)
-            log_masses.scatter_(0, partial[None], log_mass[None])
-        points, _ = within(noise.choose(log_masses, generator, len(low)))
-        return points, (log_masses.logsumexp(0) - self._log_total).double()
-
-    def _ends(self, bins: Tensor) -> tuple[Tensor, Tensor]:
-        return pick(self.edges, bins), pick(self.edges, bins + 1)
+        first, last, below, through = self._find(low), self._find(high), *map(self.cdf, (low, high))
+        bins, _ = self._locate(below.lerp(through, noise.uniform(generator, len(low))))
+        start, end = self._ends(bins.clamp(first, last)).clamp(low, high)
+        points, log_mass = self._plain.draw_between(start, end, generator)
+        # Within one bin, the plain mixture measures what ranks are too coarse for.
+        across = (through - below).clamp(min=1e-300).log()
+        return points, (log_mass + self._log_factor(first)).where(first == last, across)
 
 
-def _accumulate(masses: Tensor) -> Tensor:
-    """Return ranks that rise strictly from 0 to 1."""
-    sums = pad((masses / masses.sum(0)).double().clamp(min=1e-13).cumsum(0), (0, 0, 1, 0))
+def _ranks(chances: Tensor) -> Tensor:
+    sums = pad(chances.double().cumsum(0), (0, 0, 1, 0))
     return sums / sums[-1]
 
 
-def count_reached(cuts: Tensor, points: Tensor) -> Tensor:
-    """Return how many of its own cuts, or of a single column of cuts, each point has reached."""
-    if cuts.shape[1] == 1:
-        return torch.bucketize(points, cuts[:, 0], right=True)
-    return (cuts <= points).sum(0)
+def _split(chances: Tensor, ranks: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the option on which each rank falls, and its rank within that option."""
+    bounds = _ranks(chances)
+    options = (bounds[1:-1] <= ranks).sum(0)
+    start, end = pick(bounds, options), pick(bounds, options + 1)
+    return options, ((ranks - start) / (end - start)).nan_to_num().clamp(0, 1)
 
 
-def _interpolate(points: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
-    piece = count_reached(xs[1:-1], points)
-    start, end = pick(xs, piece), pick(xs, piece + 1)
-    return pick(ys, piece).lerp(pick(ys, piece + 1), (points - start) / (end - start))
+def _join(chances: Tensor, options: Tensor, ranks: Tensor) -> Tensor:
+    """Undo ``_split``."""
+    bounds = _ranks(chances)
+    return pick(bounds, options).lerp(pick(bounds, options + 1), ranks)

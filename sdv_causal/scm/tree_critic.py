@@ -1,17 +1,18 @@
 """A critic that grows a tree to where real outcomes and the generator's differ, and the answer."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from sdv_causal.encoding.levels import MIN_LEVEL_ROWS
 from sdv_causal.scm import noise
 from sdv_causal.scm.correction import Correction, Regions, read_parents
-from sdv_causal.scm.outcomes import Outcomes
+from sdv_causal.scm.mixture import pick
+from sdv_causal.scm.rows import Rows
 
 _MIN_LEAF_ROWS = 25
 _MAX_LEAVES = 512
@@ -20,12 +21,31 @@ _DIRECTIONS = 16  # random ones keep the distances between many outcomes, at a f
 _CAUTIONS = (0.3, 2.0, 12.0, 100.0)  # in rows
 
 
+@dataclass
+class Outcomes:
+    """Each row's class or bin, and the chances that a mechanism gave to all of them."""
+
+    rows: Rows
+    real: Tensor
+    chances: Tensor
+
+    def corrected(self, correction: Correction) -> Tensor:
+        chances = self.chances * correction.evaluate(self.rows).exp()
+        return chances / chances.sum(0)
+
+    def log_likelihoods(self, correction: Correction | None = None) -> Tensor:
+        chances = self.chances if correction is None else self.corrected(correction)
+        return pick(chances, self.real).log()
+
+
 def find_regions(outcomes: Outcomes, parents: list[int], generator: torch.Generator) -> Regions:
     """Split the rows wherever that most separates real outcomes from the generator's."""
     count = len(outcomes.chances)
-    gaps = one_hot(outcomes.real, count) - outcomes.chances.T
     if count > _DIRECTIONS:
-        gaps = gaps @ noise.normal(generator, count, _DIRECTIONS)
+        directions = noise.normal(generator, count, _DIRECTIONS)
+    else:
+        directions = torch.eye(count, device=generator.device)
+    gaps = directions[outcomes.real] - outcomes.chances.T @ directions
     grower = DecisionTreeRegressor(
         max_depth=_MAX_DEPTH,
         min_samples_leaf=_MIN_LEAF_ROWS,
@@ -65,16 +85,23 @@ def propose_answers(regions: Regions, outcomes: Outcomes, totals: Tensor) -> Ite
         factors = ((totals + 1) / (expected[0] + 1)).repeat(len(blank), 1)
         for fork in forks:
             below, inherited = children[fork], factors[fork, None]
-            seen, foreseen = real[below], expected[below] * inherited
-            # Fewer rows than this may lower an outcome's chance, and never raise it.
-            seen = seen.where(seen >= MIN_LEVEL_ROWS, seen.minimum(foreseen))
+            foreseen = expected[below] * inherited
+            seen = _pool_rare(real[below], foreseen)
             factors[below] = inherited * (seen + caution) / (foreseen + caution)
         yield Correction(regions, factors[is_leaf].log().T.contiguous())
 
 
+def _pool_rare(seen: Tensor, foreseen: Tensor) -> Tensor:
+    """Spread the counts that would describe single people over all outcomes that are as rare."""
+    is_rare = seen < MIN_LEVEL_ROWS
+    weights = foreseen.clamp(max=MIN_LEVEL_ROWS) * is_rare + 1e-20
+    spread = (seen * is_rare).sum(-1, keepdim=True) * weights / weights.sum(-1, keepdim=True)
+    return spread.where(is_rare, seen)
+
+
 def keep_totals(correction: Correction, outcomes: Outcomes, totals: Tensor) -> None:
     """Scale each outcome's factors, so that over all these rows it has its share of ``totals``."""
-    chances = outcomes.chances * correction.evaluate(outcomes.rows).exp()
+    chances = outcomes.corrected(correction)
     scales, wanted = torch.ones_like(totals), totals * outcomes.rows.size / totals.sum()
     for _ in range(8):
         expected = scales * (chances @ (scales @ chances).reciprocal())
