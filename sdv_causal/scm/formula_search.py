@@ -24,7 +24,10 @@ _SHARPNESS = 3.0  # how much more often a formula must hold than near misses of 
 def find_formulas(
     rows: Rows, child: int, parents: Sequence[int], trends: Sequence[Trend], guesses: Sequence[Line]
 ) -> list[Formula]:
-    """Return formulas in falling order of use. ``trends`` is the least-squares fit, if any."""
+    """Return formulas in falling order of use.
+
+    ``trends``, the least-squares fit, and ``guesses`` are tried beside those that a search finds.
+    """
     operands = [parent for parent in parents if rows.columns[parent].is_number]
     column = rows.columns[child]
     if not (column.is_number and (operands or trends)):
@@ -112,13 +115,10 @@ def _screen(
         hits = count(results * factors)
         if name not in UNARY:
             np.fill_diagonal(hits, 0)
-        for left, column_at in zip(
-            *np.unravel_index(_leaders(hits.ravel()), hits.shape), strict=True
-        ):
-            factor, right = float(factors[left, column_at, 0]), left if name in UNARY else column_at
-            scored.append(
-                (hits[left, column_at], Operation(name, operands[left], operands[right], factor))
-            )
+        for place in _leaders(hits.ravel()):
+            left, right = divmod(place, hits.shape[1])
+            pair = operands[left], operands[left if name in UNARY else right]
+            scored.append((hits.flat[place], Operation(name, *pair, float(factors.flat[place]))))
     return [formula for _, formula in sorted(scored, key=lambda entry: -entry[0])[:_SHORTLIST]]
 
 
