@@ -72,11 +72,16 @@ class Response(Mechanism):
     nudge: Nudge | None = None
 
     def given(self, rows: Rows) -> Conditional:
-        columns, values = list(rows.columns), rows.stack()
-        for reading in self.readings or ():
-            columns[reading.index] = reading.column
-            values[reading.index] = reading.translate(values[reading.index])
-        conditional = super().given(Rows(columns, values))
+        readings = {reading.index: reading for reading in self.readings or ()}
+        columns = [readings[i].column if i in readings else c for i, c in enumerate(rows.columns)]
+        # Only the parents are filled in, since a copy of every column would grow with their square.
+        own = Rows(columns, rows[self.child].expand(len(columns), -1))
+        for parent in self.parents:
+            if parent in readings:
+                own.set(parent, readings[parent].translate(rows[parent]))
+            else:
+                own.set(parent, rows[parent], rows.classes(parent), rows.features(parent))
+        conditional = super().given(own)
         return self.nudge.apply(conditional, rows) if self.nudge else conditional
 
 
