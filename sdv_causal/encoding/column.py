@@ -1,8 +1,8 @@
 """One column as classes, for a mechanism to predict, and as features, for its children to read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -22,11 +22,15 @@ _FEATURE_LIMIT = 50.0  # keeps float32 finite when a condition lies far outside 
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """How to treat a column: whether numbers keep their resolution and their observed range."""
+    """How to treat a column: whether numbers keep their resolution and their observed range.
+
+    A category with an ``order`` has ranked levels. Levels that are numbers rank by their values.
+    """
 
     kind: Literal['number', 'category']
     rounded: bool = True
     bounded: bool = True
+    order: tuple[Any, ...] | None = None
 
 
 @dataclass
@@ -49,15 +53,21 @@ class Column:
     grid: Grid = field(default_factory=Grid)
     warp: Warp = field(default_factory=Warp)
     knots: Tensor = field(default_factory=lambda: torch.empty(0))
+    scores: Tensor | None = None  # the number or rank that each class of a category stands for
+    is_ordered: bool = False
 
     @classmethod
-    def fit(cls, values: np.ndarray, spec: ColumnSpec) -> 'Column':
+    def fit(
+        cls, values: np.ndarray, spec: ColumnSpec, scores: np.ndarray | None = None
+    ) -> 'Column':
+        """Learn a column. ``scores`` has a number for each level of a category."""
+        is_ordered = scores is not None and spec.order is not None
         ordered = np.sort(values[~np.isnan(values)])
         distinct, counts = np.unique(ordered, return_counts=True)
         grid, warp, knots = Grid(), Warp(), np.empty(0)
         if spec.kind == 'category':
             is_level = np.ones(len(distinct), dtype=bool)
-            level_class = pool_categories(counts)
+            level_class = pool_categories(counts, scores if is_ordered else None)
         else:
             grid, warp = Grid.fit(distinct), Warp.fit(ordered)
             is_level = find_point_masses(distinct, counts, grid.step)
@@ -65,8 +75,10 @@ class Column:
             knots = _choose_knots(distinct, counts)
         level_totals = np.bincount(level_class, counts[is_level])
         others = [counts[~is_level].sum(), len(values) - len(ordered)]
+        if scores is not None:
+            scores = np.bincount(level_class, scores * counts) / level_totals
         return cls(
-            spec=spec,
+            spec=replace(spec, order=None),
             levels=torch.tensor(distinct[is_level]),
             level_class=torch.tensor(level_class),
             level_share=torch.tensor(counts[is_level] / level_totals[level_class]),
@@ -78,6 +90,8 @@ class Column:
             grid=grid,
             warp=warp,
             knots=warp.forward(torch.tensor(knots)).float().unique(),
+            scores=None if scores is None else torch.tensor(scores),
+            is_ordered=is_ordered,
         )
 
     @property

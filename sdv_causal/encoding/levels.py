@@ -41,12 +41,16 @@ def pool_numbers(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.searchsorted((common[1:] + common[:-1]) / 2, levels)
 
 
-def pool_categories(counts: np.ndarray) -> np.ndarray:
+def pool_categories(counts: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
     """Return each level's class, for levels in falling order of count.
 
     Rare levels share a class. Where even that class is rare, they hide in the commonest level's.
+    With ``ranks``, each joins the nearest common level instead.
     """
     num_common = min(int((counts >= MIN_LEVEL_ROWS).sum()), _MAX_CATEGORY_CLASSES)
     classes = np.arange(len(counts))
+    if ranks is not None and num_common:
+        common = ranks[:num_common].argsort()
+        return common[np.searchsorted((ranks[common[1:]] + ranks[common[:-1]]) / 2, ranks)]
     classes[num_common:] = num_common if counts[num_common:].sum() >= _MIN_POOL_ROWS else 0
     return classes

@@ -1,6 +1,6 @@
 """A frame as one float64 matrix with a row per column, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -32,14 +32,16 @@ class TableEncoder:
 
     def add_column(self, cells: pd.Series, spec: ColumnSpec) -> Tensor:
         """Learn one more column, and return it encoded."""
+        scores = None
         if spec.kind == 'category':
             # Not in order of appearance, which would spell out the first row.
             counts = cells.value_counts(sort=False)
             ranked = sorted(counts[counts > 0].items(), key=lambda item: (-item[1], str(item[0])))
             self.labels[cells.name] = [label for label, _ in ranked]
+            scores = _score_levels(self.labels[cells.name], spec.order or ())
         values = self.encode_column(cells.name, cells)
         self.names.append(cells.name)
-        self.columns.append(Column.fit(values.numpy(), spec))
+        self.columns.append(Column.fit(values.numpy(), spec, scores))
         return values
 
     def encode_column(self, name: str, cells: pd.Series, strict: bool = True) -> Tensor:
@@ -82,3 +84,14 @@ class TableEncoder:
             cells = self.decode_column(name, row)
             columns[name] = pd.Series(cells, dtype=cells.dtype)
         return pd.DataFrame(columns, index=pd.RangeIndex(values.shape[1]), copy=False)
+
+
+def _score_levels(labels: list[Any], order: Sequence[Any]) -> np.ndarray | None:
+    """Return the numbers that levels spell or, failing that, their places in ``order``."""
+    if len(labels) < 3:
+        return None
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object).map(str), errors='coerce').to_numpy()
+    if np.isfinite(numbers).all() and len(set(numbers)) == len(labels):
+        return numbers.astype(float)
+    places = {level: float(place) for place, level in enumerate(order)}
+    return np.array([places[label] for label in labels]) if places.keys() >= set(labels) else None

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from sdv_causal.scm import noise
 from sdv_causal.scm.conditional import Conditional
+from sdv_causal.scm.mixture import pick
 
 _TAIL = 1e-9
 
@@ -12,20 +13,29 @@ _TAIL = 1e-9
 def keep_noise(
     values: Tensor, before: Conditional, after: Conditional, generator: torch.Generator
 ) -> Tensor:
-    """Return what cells that are not missing would have been: numbers keep their rank."""
+    """Return what cells that are not missing would have been. What has a rank keeps it."""
     before, after = before.without_missing(), after.without_missing()
     if before.column.is_number:
         return _keep_rank(values, before, after, generator)
-    return _keep_gumbels(values, before, after, generator)
-
-
-def _keep_gumbels(
-    values: Tensor, before: Conditional, after: Conditional, generator: torch.Generator
-) -> Tensor:
-    classes = before.column.classify(values)
-    new_classes = _race_again(classes, before.log_probs, after.log_probs, generator)
+    classes, scores = before.column.classify(values), before.column.scores
+    if scores is not None and before.column.is_ordered:
+        new_classes = _keep_grade(classes, scores, before.log_probs, after.log_probs, generator)
+    else:
+        new_classes = _race_again(classes, before.log_probs, after.log_probs, generator)
     moved = after.draw_levels(new_classes, generator)
     return moved if after.twin is not None else values.where(new_classes == classes, moved)
+
+
+def _keep_grade(
+    classes: Tensor, scores: Tensor, before: Tensor, after: Tensor, generator: torch.Generator
+) -> Tensor:
+    """Draw a rank within each observed class, and return the class that holds it ``after``."""
+    order = scores.argsort()
+    start, end = (each[order].double().softmax(0).cumsum(0) for each in (before, after))
+    places = order.argsort()[classes]
+    below = pick(start, (places - 1).clamp(min=0)) * (places > 0)
+    ranks = below.lerp(pick(start, places), noise.uniform(generator, len(classes)))
+    return order[(end[:-1] < ranks).sum(0)]
 
 
 def _race_again(won: Tensor, before: Tensor, after: Tensor, generator: torch.Generator) -> Tensor:

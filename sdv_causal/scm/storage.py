@@ -19,7 +19,7 @@ from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.residual import Residual, Trend
 from sdv_causal.scm.tilted import Tilt
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Part = TypeVar('Part')
 Parts = Mapping[str, Callable[..., Any]]
 
