@@ -4,21 +4,27 @@ The comparison with SDMetrics' ``BNLogLikelihood`` needs ``pip install 'sdmetric
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sdmetrics.reports import QualityReport
 from sdmetrics.single_table import BNLogLikelihood
 
 from benchmarks import measuring
 from benchmarks.harness.scoring import add_graph, to_pgmpy
 from benchmarks.tasks import TABLE_NAME, Task, load_adult_graph, load_task
-from sdv_causal.metrics import BNSyntheticLikelihood
+from sdv_causal.metrics import BNSyntheticLikelihood, TreatmentEffectSimilarity
 from sdv_causal.reports import CausalQualityReport
 
 Timer = Callable[[Callable[[], object]], float]
+
+STUDY_ROWS = 300, 1000, 5000
+STUDIES = 100  # For each seed, size and true effect.
 
 
 def run_report(task: Task, metadata: dict, seconds: Timer) -> dict[str, float]:
@@ -57,10 +63,48 @@ def run_likelihood(task: Task, seconds: Timer) -> dict[str, float]:
     return figures
 
 
+def draw_study(rng: np.random.Generator, num_rows: int, effect: float) -> pd.DataFrame:
+    """Return a confounded study with skewed noise."""
+    age = rng.normal(size=num_rows)
+    treated = rng.random(num_rows) < 1 / (1 + np.exp(0.5 - age))
+    outcome = age + effect * treated + rng.gamma(4, 0.5, num_rows)
+    return pd.DataFrame({'age': age, 'treated': treated, 'outcome': outcome})
+
+
+def run_effect(seed: int) -> dict[str, float]:
+    """Score weak effects against rows that kept them and rows that lost them."""
+    rng = np.random.default_rng(seed)
+    compare = partial(
+        TreatmentEffectSimilarity.compute_breakdown,
+        treatment_column='treated',
+        outcome_column='outcome',
+    )
+    scores = defaultdict(list)
+    for num_rows, strength, _ in product(STUDY_ROWS, range(5), range(STUDIES)):
+        effect = strength * 2.25 / np.sqrt(num_rows)  # That many standard errors.
+        real = draw_study(rng, num_rows, effect)
+        found = compare(real, real)['real']
+        cases = {'fresh': effect, "the real table's effect": found['estimate']}
+        if found['estimate'] >= 2.5 * found['std_error']:
+            cases['lost'] = 0
+        for (case, size), times in product(cases.items(), (10, 1)):
+            score = compare(real, draw_study(rng, times * num_rows, size))['score']
+            scores[f'{case}, {times} x rows'].append(score)
+            if (case, times) == ('fresh', 10):
+                scores[f'fresh, 10 x rows, effect of {strength} SE'].append(score)
+    figures = {}
+    for case, found in sorted(scores.items()):
+        is_lost, found = case.startswith('lost'), np.array(found)
+        goal, is_met = ('<= 0.5', found <= 0.5) if is_lost else ('>= 0.8', found >= 0.8)
+        figures[f'effect, {case}: mean'] = np.nanmean(found)
+        figures[f'effect, {case}: share {goal}'] = is_met.mean()
+    return figures
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--data', type=Path, required=True)
-    parser.add_argument('--only', choices=['report', 'likelihood'])
+    parser.add_argument('--only', choices=['report', 'effect', 'likelihood'])
     parser.add_argument('--seeds', nargs='+', type=int, default=[0, 1, 2])
     parser.add_argument('--clock', choices=measuring.CLOCKS, default='wall')
     arguments = parser.parse_args()
@@ -69,11 +113,13 @@ def main() -> None:
     runs = []
     for seed in arguments.seeds:
         figures = {}
-        if arguments.only != 'likelihood':
+        if arguments.only in (None, 'report'):
             adult = load_task('adult', arguments.data, seed)
             metadata = add_graph(adult.metadata, load_adult_graph(arguments.data))
             figures |= run_report(adult, metadata, seconds)
-        if arguments.only != 'report':
+        if arguments.only in (None, 'effect'):
+            figures |= run_effect(seed)
+        if arguments.only in (None, 'likelihood'):
             figures |= run_likelihood(load_task('alarm', arguments.data, seed), seconds)
         runs.append(figures)
     for name in runs[0]:

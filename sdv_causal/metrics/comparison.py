@@ -24,7 +24,7 @@ from sdv_causal.tables import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """The modelled columns of the tables to compare, without keys or PII.
 

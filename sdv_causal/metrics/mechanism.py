@@ -7,6 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sdv_causal.metrics.base import Breakdown, TableMetric, by_column, mean_of_known
 from sdv_causal.metrics.comparison import Comparison, is_category
+from sdv_causal.metrics.effects.conclusions import WRONG
+from sdv_causal.metrics.effects.main_effects import get_main_effects
 from sdv_causal.metrics.features import (
     MAX_LEVELS,
     SEED,
@@ -24,6 +26,8 @@ MIN_STRATUM_ROWS = 10  # Among the rows that choose the strata.
 ROWS_PER_CLASS = 4
 PARENT_LEVELS = 24
 NUM_BINS = 8
+MIN_GAP = 0.1  # As a correlation. A smaller change in one slope does not decide a mechanism.
+DISTANCE_PER_GAP = 0.3  # A slope's gap moves normal noise by at least this total variation.
 RESOLUTION = 0.01  # Of a number's interquartile range. Finer differences are mere rounding.
 
 
@@ -33,7 +37,10 @@ class MechanismSimilarity(TableMetric):
     Rows are put into strata of similar parents. Within each, the column's two distributions are
     compared by total variation distance, less the distance that chance alone would give. A column
     scores 1 when its mechanism is kept, even if its parents are distributed wrongly, and 0 when
-    the two distributions never overlap. The score is the mean over the columns.
+    the two distributions never overlap. Strata are blunt on a small table, so the column is also
+    regressed on its parents. A slope that is surely wrong costs at least the distance that it
+    implies, and nearly all if the effect is lost, invented or reversed. The score is the mean over
+    the columns.
 
     Parents come from the metadata's graph. A column outside it is given its closest relative.
     """
@@ -42,7 +49,7 @@ class MechanismSimilarity(TableMetric):
 
     @classmethod
     def score(cls, tables: Comparison) -> Breakdown:
-        """Return the score, each column's under ``columns``, and each column's ``parents``."""
+        """Return the score, each column's under ``columns``, its ``parents`` and its ``faults``."""
         parents = {name: list(each) for name, each in get_structure(tables).pred.items()}
         real, synthetic = (take_rows(rows, MAX_ROWS) for rows in (tables.real, tables.synthetic))
         rows = pd.concat([real, synthetic], ignore_index=True)
@@ -54,11 +61,24 @@ class MechanismSimilarity(TableMetric):
             name: _score_column(rows[name], rows[each], is_real, is_fit)
             for name, each in parents.items()
         }
+        faults = _find_faults(tables, parents)
+        for name, score in zip(faults['column'], faults['score'], strict=True):
+            scores[name] = float(np.fmin(scores[name], score))
+        described = 'the effect of ' + faults['term'] + ' is ' + faults['conclusion']
         return {
             'score': mean_of_known(scores.values()),
             'columns': by_column(tables, scores),
             'parents': parents,
+            'faults': described.groupby(faults['column']).agg(list).to_dict(),
         }
+
+
+def _find_faults(tables: Comparison, parents: dict[str, list[str]]) -> pd.DataFrame:
+    effects = get_main_effects(tables).compare(parents)
+    gaps = (effects['real'] - effects['synthetic']).abs() / effects['unit']
+    distances = (DISTANCE_PER_GAP * gaps).clip(upper=1)
+    scores = effects['score'].where(effects['conclusion'].isin(WRONG), 1 - distances)
+    return effects.assign(score=scores)[effects['beyond_chance'] & (gaps > MIN_GAP)]
 
 
 def _score_column(

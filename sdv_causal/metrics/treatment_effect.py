@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from sdv_causal.metrics.base import Breakdown, TableMetric
 from sdv_causal.metrics.comparison import Comparison, is_category, level_text
+from sdv_causal.metrics.effects.conclusions import LOST, UNKNOWN, Z_95, Coefficient, get_span
+from sdv_causal.metrics.effects.main_effects import find_widest, to_groups
+from sdv_causal.metrics.effects.regression import fit_linear
 from sdv_causal.metrics.features import to_matrices
 
-Z_95 = float(norm.ppf(0.975))
 ROUNDING = 1e-6  # Of the outcome's spread. Single precision leaves smaller errors than this.
 
 
@@ -19,9 +20,10 @@ class TreatmentEffectSimilarity(TableMetric):
     """Whether the same adjusted analysis finds the same effect in real and synthetic rows.
 
     The analysis regresses the outcome on the treatment and the covariates, with robust standard
-    errors. The score is 1 while the two effects differ by no more than two real samples would 95%
-    of the time. Beyond that it falls by the excess as a share of the larger effect, so a halved
-    effect scores about 0.5, and a lost, invented or reversed one about 0.
+    errors. The score is 1 while the two effects lie within 1.5 standard errors of their gap. Beyond
+    that it falls to the share of the effect that is kept, so a halved effect scores about 0.5. A
+    conclusion that is lost, invented or reversed scores at most 0.4. Where the tables are so small
+    that they would agree with a large effect missing, the score is NaN.
 
     Options:
         treatment_column: A category, or a number, whose effect is then per unit.
@@ -46,9 +48,9 @@ class TreatmentEffectSimilarity(TableMetric):
         treated_value: object = None,
         outcome_value: object = None,
     ) -> Breakdown:
-        """Return the score, the ``real`` and ``synthetic`` effects, and the analysis's terms.
+        """Return the score, the ``conclusion``, the ``real`` and ``synthetic`` effects, and more.
 
-        Where the real rows allow no answer, the score is NaN and ``error`` says why.
+        Where the rows allow no answer, the score is NaN and ``error`` says why.
         """
         treatment = tables.check_column(treatment_column, 'treatment_column')
         outcome = tables.check_column(outcome_column, 'outcome_column')
@@ -66,11 +68,13 @@ class TreatmentEffectSimilarity(TableMetric):
                 rows[covariates],
             )
 
-        real_terms = read(tables.real)
-        real, synthetic = _regress(*real_terms), _regress(*read(tables.synthetic))
-        error = _find_error(real, *real_terms[:2])
+        terms = read(tables.real), read(tables.synthetic)
+        widest = find_widest(tables.real, covariates)
+        real, synthetic = (_regress(*each, widest) for each in terms)
+        conclusion, score, error = _conclude(real, synthetic, *terms[0][:2], len(terms[1][0]))
         return {
-            'score': np.nan if error else _compare(real, synthetic),
+            'score': score,
+            'conclusion': conclusion,
             'error': error,
             'real': real,
             'synthetic': synthetic,
@@ -124,21 +128,15 @@ def _to_values(column: pd.Series, level: str | None) -> np.ndarray:
 
 
 def _regress(
-    treatment: np.ndarray, outcome: np.ndarray, covariates: pd.DataFrame
+    treatment: np.ndarray, outcome: np.ndarray, covariates: pd.DataFrame, widest: str | None
 ) -> dict[str, float]:
     """Return the treatment's coefficient, with its HC1 standard error and 95% interval."""
     estimate = std_error = np.nan
-    if len(treatment) > 2:
-        design = np.column_stack([np.ones(len(treatment)), *to_matrices([covariates])])
-        pair = np.column_stack([treatment - treatment.mean(), outcome - outcome.mean()])
-        coefficients, _, rank, _ = np.linalg.lstsq(design, pair, rcond=None)
-        free_treatment, free_outcome = (pair - design @ coefficients).T
-        variation = free_treatment @ free_treatment
-        freedom = len(treatment) - rank - 1
-        if freedom > 0 and variation > 1e-12 * (pair[:, 0] @ pair[:, 0]):
-            estimate = free_treatment @ free_outcome / variation
-            errors = free_treatment * (free_outcome - estimate * free_treatment)
-            std_error = np.sqrt(errors @ errors * len(treatment) / freedom) / variation
+    if len(treatment) > 2 and (scale := treatment.std()):
+        others = to_matrices([covariates.drop(columns=[widest] if widest else [])])
+        design = np.column_stack([(treatment - treatment.mean()) / scale, *others])
+        fit = fit_linear(design, outcome - outcome.mean(), to_groups(covariates, widest))
+        estimate, std_error = fit.slopes[0] / scale, fit.robust_errors[0] / scale
     return {
         'estimate': float(estimate),
         'std_error': float(std_error),
@@ -162,12 +160,22 @@ def _find_error(effect: dict[str, float], treatment: np.ndarray, outcome: np.nda
     return f'{cause} Pass `covariate_columns` that precede the treatment.'
 
 
-def _compare(real: dict[str, float], synthetic: dict[str, float]) -> float:
+def _conclude(
+    real: dict[str, float],
+    synthetic: dict[str, float],
+    treatment: np.ndarray,
+    outcome: np.ndarray,
+    num_synthetic: int,
+) -> tuple[str, float, str | None]:
+    """Return the conclusion, its score, and the reason if there is no score."""
+    if error := _find_error(real, treatment, outcome):
+        return UNKNOWN, np.nan, error
     if np.isnan(synthetic['estimate']):
-        return 0.0  # The synthetic rows cannot answer a question that the real ones can.
-    # Only the real error sets the allowance: noisy synthetic rows must not earn a wider one.
-    allowance = Z_95 * np.sqrt(2) * real['std_error']
-    excess = abs(real['estimate'] - synthetic['estimate']) - allowance
-    if excess <= 0:
-        return 1.0
-    return float(max(0, 1 - excess / max(abs(real['estimate']), abs(synthetic['estimate']))))
+        return LOST, 0.0, None  # The synthetic rows cannot answer what the real ones can.
+    ratio, unit = len(outcome) / num_synthetic, outcome.std() / get_span(treatment)
+    effect = Coefficient(real['estimate'], synthetic['estimate'], real['std_error'], ratio, unit)
+    conclusion, score = effect.judge()
+    if conclusion == UNKNOWN:
+        small = 'synthetic' if ratio > 1 else 'real'
+        error = f'The {small} table is too small to tell: even a large effect could be missing.'
+    return conclusion, score, error

@@ -1,6 +1,5 @@
 """The causal quality report."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -13,25 +12,25 @@ import pandas as pd
 import plotly.graph_objects as go
 from sdmetrics.reports.base_report import BaseReport
 
-from sdv_causal.graph.serialization import graph_from_dict, graph_to_dict
 from sdv_causal.metrics.base import mean_of_known
 from sdv_causal.metrics.comparison import Comparison
 from sdv_causal.metrics.structure import get_structure
 from sdv_causal.reports import properties
 from sdv_causal.reports.figures import plot_property
+from sdv_causal.reports.findings import list_findings
 from sdv_causal.reports.page import render_page
 from sdv_causal.reports.properties import Property
+from sdv_causal.reports.storage import read_report, write_report
 from sdv_causal.tables import Data
-
-FORMAT_VERSION = 1
 
 
 class CausalQualityReport(BaseReport):
     """How well synthetic rows, from any synthesizer, keep the real table's structure.
 
     It has SDMetrics' ``'Column Shapes'`` and ``'Column Pair Trends'``, then
-    ``'Causal Mechanisms'``, ``'Independences'`` and ``'Detection'``. Held-out rows add
-    ``'Memorisation'``, and an analysis adds ``'Treatment Effect'``. The overall score is the mean.
+    ``'Causal Mechanisms'``, ``'Main Effects'``, ``'Independences'`` and ``'Detection'``. Held-out
+    rows add ``'Memorisation'``, and an analysis adds ``'Treatment Effect'``. The overall score is
+    the mean. A property that the tables are too small to judge is NaN, and its details say so.
 
     With a graph in the metadata there is also ``'Graph Check'``. It has details and a picture but
     no score, since it tests the graph on the real rows: low scores with missing edges there point
@@ -63,7 +62,7 @@ class CausalQualityReport(BaseReport):
             metadata: A ``Metadata`` or its dict. Where it has no causal graph, a tree fitted to
                 the real rows stands in.
             constraints: Accepted and not scored, as in SDMetrics' ``QualityReport``.
-            verbose: Whether to print each score as it is found.
+            verbose: Whether to print each score as it is found, and then what is amiss.
             table_name: The table to report on, where there are several.
             holdout_data: Real rows that the synthesizer never saw.
             analysis: The options of ``TreatmentEffectSimilarity``, such as
@@ -94,12 +93,21 @@ class CausalQualityReport(BaseReport):
         self._finish(found, get_structure(tables))
         if verbose:
             print(f'\nOverall Score (Average): {self.get_score():.2%}')
+            for finding in list_findings(found):
+                if finding.grade != 'good':
+                    print(f'- {finding.headline} {finding.evidence}')
 
     def get_properties(self) -> pd.DataFrame:
         """Return each property's name and score."""
         self._check_report_generated()
         scores = properties.get_scores(self._properties)
         return pd.DataFrame(scores.items(), columns=['Property', 'Score'])
+
+    def get_findings(self) -> pd.DataFrame:
+        """Return what the report found, in sentences, each with its property and a grade."""
+        self._check_report_generated()
+        findings = list_findings(self._properties)
+        return pd.DataFrame(findings, columns=['Property', 'Grade', 'Finding', 'Evidence'])
 
     def get_details(self, property_name: str, table_name: str | None = None) -> pd.DataFrame:
         """Return what a property's score rests on. ``table_name`` is optional."""
@@ -121,37 +129,14 @@ class CausalQualityReport(BaseReport):
     def save(self, filepath: str | os.PathLike[str]) -> None:
         """Write the report as versioned JSON, for ``CausalQualityReport.load``."""
         self._check_report_generated()
-        saved = {
-            'version': FORMAT_VERSION,
-            'info': self.report_info,
-            'structure': graph_to_dict(self._structure),
-            'properties': {
-                name: {'score': each.score, 'details': each.details.to_dict('list')}
-                for name, each in self._properties.items()
-            },
-        }
-        Path(filepath).write_text(json.dumps(saved), encoding='utf-8')
+        write_report(Path(filepath), self.report_info, self._properties, self._structure)
 
     @classmethod
     def load(cls, filepath: str | os.PathLike[str]) -> 'CausalQualityReport':
         """Return the report that ``save`` wrote."""
-        try:
-            saved = json.loads(Path(filepath).read_text(encoding='utf-8'))
-            version = saved['version']
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f'{filepath} was not written by CausalQualityReport.save.') from error
-        if version != FORMAT_VERSION:
-            raise ValueError(
-                f'The report is stored in version {version!r} of the format, and this release '
-                f'reads version {FORMAT_VERSION}. Upgrade sdv-causal.'
-            )
         report = cls()
-        report.report_info = saved['info']
-        found = {
-            name: Property(entry['score'], pd.DataFrame(entry['details']))
-            for name, entry in saved['properties'].items()
-        }
-        report._finish(found, graph_from_dict(saved['structure']))
+        report.report_info, found, structure = read_report(Path(filepath))
+        report._finish(found, structure)
         return report
 
     def _finish(self, found: dict[str, Property], structure: nx.DiGraph) -> None:
@@ -166,6 +151,7 @@ class CausalQualityReport(BaseReport):
         if None not in (table_name, own_name) and table_name != own_name:
             raise ValueError(f'This report is on the table {own_name!r}, not {table_name!r}.')
         needs = {
+            properties.MAIN_EFFECTS: 'Generate it again with this release.',
             properties.EFFECT: 'Pass `analysis` to `generate`.',
             properties.MEMORISATION: 'Pass `holdout_data` to `generate`.',
             properties.GRAPH_CHECK: 'Call `metadata.set_causal_graph` before `generate`.',
@@ -182,6 +168,7 @@ def _choose_properties(
         properties.SHAPES: properties.evaluate_shapes,
         properties.TRENDS: properties.evaluate_trends,
         properties.MECHANISMS: properties.evaluate_mechanisms,
+        properties.MAIN_EFFECTS: properties.evaluate_main_effects,
         properties.INDEPENDENCES: properties.evaluate_independences,
     }
     if analysis is not None:

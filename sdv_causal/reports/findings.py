@@ -6,14 +6,30 @@ from typing import NamedTuple
 import pandas as pd
 
 from sdv_causal.graph.checking import MISSING_EDGE
+from sdv_causal.metrics.effects import conclusions
 from sdv_causal.reports import properties
 from sdv_causal.reports.properties import Property
 from sdv_causal.reports.style import GOOD_SCORE, POOR_SCORE
 
+MAX_EXAMPLES = 3
+
+_EFFECT_HEADLINES = {
+    conclusions.KEPT: 'The analysis finds the same effect.',
+    conclusions.NO_EFFECT: 'The real rows show no clear effect, and the synthetic ones agree.',
+    conclusions.LOST: 'The effect is lost.',
+    conclusions.INVENTED: 'The synthetic rows invent an effect.',
+    conclusions.REVERSED: 'The effect is reversed.',
+    conclusions.WEAKER: 'The effect is weaker in the synthetic rows.',
+    conclusions.STRONGER: 'The effect is stronger in the synthetic rows.',
+}
+
+Sentences = tuple[str, str, str]
+
 
 class Finding(NamedTuple):
-    """A headline and its evidence, both plain text. ``grade`` is as from ``get_grade``."""
+    """A property's headline and its evidence, both plain text. ``grade`` is from ``get_grade``."""
 
+    name: str
     grade: str
     headline: str
     evidence: str
@@ -29,39 +45,69 @@ def get_grade(score: float) -> str:
 def list_findings(found: Mapping[str, Property]) -> Iterator[Finding]:
     """Yield the findings that the properties in ``found`` support."""
     describers = {
-        properties.MECHANISMS: _describe_mechanisms,
-        properties.GRAPH_CHECK: _describe_graph,
         properties.EFFECT: _describe_effect,
+        properties.MECHANISMS: _describe_mechanisms,
+        properties.MAIN_EFFECTS: _describe_main_effects,
+        properties.GRAPH_CHECK: _describe_graph,
         properties.DETECTION: _describe_detection,
         properties.MEMORISATION: _describe_memorisation,
     }
     for name, describe in describers.items():
-        if name in found and (name == properties.GRAPH_CHECK or pd.notna(found[name].score)):
-            yield describe(found[name])
-        elif name in found and 'Error' in found[name].details:
-            yield Finding('unknown', f'{name} was not scored.', found[name].details['Error'][0])
+        if name not in found:
+            continue
+        if name == properties.GRAPH_CHECK or pd.notna(found[name].score):
+            yield Finding(name, *describe(found[name]))
+        elif len(errors := found[name].details.get('Error', ())):
+            yield Finding(name, 'unknown', f'{name} was not scored.', errors[0])
 
 
-def _describe_mechanisms(found: Property) -> Finding:
-    scores = found.details.set_index('Column')['Score'].dropna().sort_values()
+def _describe_mechanisms(found: Property) -> Sentences:
+    details = found.details.set_index('Column')
+    scores = details['Score'].dropna().sort_values()
     weak = scores[scores < GOOD_SCORE]
     if weak.empty:
         evidence = f'The weakest is {scores.index[0]}, at {scores.iloc[0]:.2f}.'
-        return Finding('good', 'Every column follows its parents as in the real rows.', evidence)
-    named = ', '.join(f'{name} ({score:.2f})' for name, score in weak.head(3).items())
+        return 'good', 'Every column follows its parents as in the real rows.', evidence
+    faults = details.get('Faults', {})
+    named = ', '.join(
+        f'{name} ({"; ".join([f"{score:.2f}", *faults.get(name, [])[:MAX_EXAMPLES]])})'
+        for name, score in weak.head(MAX_EXAMPLES).items()
+    )
     headline = f'{len(weak)} of {len(scores)} mechanisms differ from the real rows.'
-    return Finding(get_grade(weak.iloc[0]), headline, f'Weakest: {named}.')
+    return get_grade(weak.iloc[0]), headline, f'Weakest: {named}.'
 
 
-def _describe_graph(found: Property) -> Finding:
+def _describe_main_effects(found: Property) -> Sentences:
+    details = found.details
+    mean, worst = details['Drift'].mean(), details['Drift'].max()
+    evidence = f'Drift is {mean:.2f} standard errors on average, and {worst:.1f} at worst.'
+    if unsure := int(details['Score'].isna().sum()):
+        evidence += f' For {unsure} of {len(details)} coefficients, the rows are too few to tell.'
+    changed = details[details['Score'] < conclusions.CLOSE_SCORE]
+    if changed.empty:
+        return 'good', 'Regressions lead to the same conclusions as in the real rows.', evidence
+    counts = changed['Conclusion'].value_counts()
+    kinds = [*conclusions.WRONG, conclusions.WEAKER, conclusions.STRONGER]
+    tally = ', '.join(f'{counts[kind]} {kind}' for kind in kinds if kind in counts)
+    examples = ' '.join(
+        f'The effect of {row.Term} on {row.Outcome} is {row.Conclusion}: '
+        f'{format_number(row.Real)} in the real rows and {format_number(row.Synthetic)} in the '
+        'synthetic ones.'
+        for row in changed.head(MAX_EXAMPLES).itertuples()
+    )
+    grade = 'poor' if changed['Beyond Chance'].any() or found.score < POOR_SCORE else 'fair'
+    return grade, f'Of {len(details)} coefficients: {tally}.', f'{examples} {evidence}'
+
+
+def _describe_graph(found: Property) -> Sentences:
     missing = found.details[found.details['Finding'] == MISSING_EDGE]
     if missing.empty:
         evidence = (
             'The real rows show no dependence that it lacks, so look to the fit for a low score.'
         )
-        return Finding('good', 'The graph passes its check.', evidence)
+        return ('good', 'The graph passes its check.', evidence)
     first = missing.iloc[0]
-    return Finding(
+    return (
         'poor',
         f'The graph lacks {len(missing)} {"edge" if len(missing) == 1 else "edges"}.',
         f'The real rows show dependence that it rules out, most of all between {first["Parent"]} '
@@ -70,34 +116,40 @@ def _describe_graph(found: Property) -> Finding:
     )
 
 
-def _describe_effect(found: Property) -> Finding:
-    grade = get_grade(found.score)
-    real, synthetic = found.details['Estimate']
-    first = found.details.iloc[0]
-    answer = 'cannot be estimated' if pd.isna(synthetic) else f'{synthetic:.3g}'
-    return Finding(
-        grade,
-        f'The analysis finds {"the same" if grade == "good" else "a different"} effect.',
-        f'The effect of {first["Treatment"]} on {first["Outcome"]} is {real:.3g} in the real rows '
-        f'and {answer} in the synthetic ones.',
+def _describe_effect(found: Property) -> Sentences:
+    real, synthetic = (row for _, row in found.details.iterrows())
+    evidence = (
+        f'The effect of {real["Treatment"]} on {real["Outcome"]} is {_with_interval(real)} in '
+        f'the real rows and {_with_interval(synthetic)} in the synthetic ones.'
     )
+    is_close = found.score >= conclusions.CLOSE_SCORE
+    if not is_close and synthetic['Std Error'] > real['Std Error'] / 2:
+        evidence += ' Sample ten times as many rows as the real table has, to rule out bad luck.'
+    # Version 1 of a saved report has a score and no conclusion.
+    plain = f'The analysis finds {"the same" if is_close else "a different"} effect.'
+    return get_grade(found.score), _EFFECT_HEADLINES.get(real.get('Conclusion'), plain), evidence
 
 
-def _describe_detection(found: Property) -> Finding:
+def _with_interval(effect: pd.Series) -> str:
+    estimate, low, high = map(format_number, effect[['Estimate', 'CI Low', 'CI High']])
+    return estimate if pd.isna(effect['Estimate']) else f'{estimate} (95% interval {low} to {high})'
+
+
+def _describe_detection(found: Property) -> Sentences:
     grade = get_grade(found.score)
     ability = {'good': 'can hardly', 'fair': 'can sometimes', 'poor': 'can'}[grade]
     first = found.details.iloc[0]
-    return Finding(
+    return (
         grade,
         f'A classifier {ability} tell synthetic rows from {first["Against"]} ones.',
         f'Its ROC AUC is {first["ROC AUC"]:.2f}, where 0.5 is a coin toss.',
     )
 
 
-def _describe_memorisation(found: Property) -> Finding:
+def _describe_memorisation(found: Property) -> Sentences:
     grade = get_grade(found.score)
     first = found.details.iloc[0]
-    return Finding(
+    return (
         grade,
         'There is no sign of wholesale copying.'
         if grade == 'good'
@@ -105,3 +157,12 @@ def _describe_memorisation(found: Property) -> Finding:
         f'{first["Closer"]:.1%} are nearer to a training row than to a held-out one. New rows give '
         f'50%, and a copy up to {first["Closer If Copied"]:.0%}. This is no guarantee of privacy.',
     )
+
+
+def format_number(value: float) -> str:
+    """Write a number to about three digits."""
+    if pd.isna(value):
+        return 'not estimable'
+    if 0.1 <= abs(value) < 10 or value == 0:
+        return f'{value:.2f}'
+    return f'{value:,.0f}' if 100 <= abs(value) < 1e9 else f'{value:.3g}'

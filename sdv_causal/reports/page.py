@@ -11,19 +11,26 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
+from sdv_causal.metrics.effects.conclusions import CLOSE_SCORE
 from sdv_causal.reports import properties
 from sdv_causal.reports.figures import plot_property
-from sdv_causal.reports.findings import get_grade, list_findings
+from sdv_causal.reports.findings import format_number, get_grade, list_findings
 from sdv_causal.reports.properties import Property
 
 MAX_TABLE_ROWS = 8
 MAX_NAMES = 12
 
 _EXPLANATIONS = {
+    properties.EFFECT: 'The same regression on both tables, with 95% intervals.',
     properties.MECHANISMS: (
         'Each node compares a column among real and synthetic rows that have similar parents. 1 '
         'means no difference beyond chance. A fault shows at the column that has it, not at its '
         'descendants. An edge of unknown direction is dashed.'
+    ),
+    properties.MAIN_EFFECTS: (
+        'Each column is regressed on its parents or, outside a graph, on the other columns. Drift '
+        'is the gap between a real and a synthetic coefficient, in real standard errors. Sampling '
+        'alone gives about 0.8 on average for tables of one size, and 0.25 for ten times the rows.'
     ),
     properties.GRAPH_CHECK: (
         'The graph, tested on the real rows alone. A missing edge is a dependence that the graph '
@@ -34,7 +41,6 @@ _EXPLANATIONS = {
         'Each point is a pair of columns, given the parents of one of them. Below the diagonal, '
         'the synthetic rows lost a dependence. Above it, they invented one.'
     ),
-    properties.EFFECT: 'The same regression on both tables, with 95% intervals.',
     properties.SHAPES: "SDMetrics' comparison of each column's own distribution.",
     properties.TRENDS: "SDMetrics' comparison of every pair of columns.",
     properties.DETECTION: 'The ROC AUC of boosted trees that learn to tell the tables apart.',
@@ -91,12 +97,17 @@ def _render_section(
         tables = [_render_table(rows) for _, rows in kinds]
         table = ''.join(tables) or '<p class="note">The check found nothing to report.</p>'
     elif name == properties.INDEPENDENCES:
-        differing = details[details['Score'] < 1]
-        table = _render_table(differing) if len(differing) else ''
+        table = _render_table(_drop_repeats(details[details['Score'] < 1], 'Column', 'Other'))
+    elif name == properties.MAIN_EFFECTS:
+        changed = details[details['Score'] < CLOSE_SCORE]
+        table = _render_table(changed.drop(columns=['Column', 'Beyond Chance']))
     elif name == properties.EFFECT:
         treatment, outcome, given = details.loc[0, ['Treatment', 'Outcome', 'Given']]
         adjustment = f'adjusted for {_list_names(given)}' if given else 'with no adjustment'
         text += f' It gives the effect of {treatment} on {outcome}, {adjustment}.'
+
+    if len(errors := details.get('Error', ())) and pd.isna(found.score):
+        text += f' {errors[0]}'
 
     has_picture = name != properties.GRAPH_CHECK and len(details)
     picture = _render_figure(plot_property(name, details, structure), name) if has_picture else ''
@@ -109,8 +120,8 @@ def _render_section(
 
 
 def _render_figure(figure: go.Figure, name: str) -> str:
-    # The section has its own heading, so the figure keeps room for a colour bar alone.
-    top = 40 if figure.layout.coloraxis.colorscale else 10
+    # The section has its own heading, so the figure keeps room for a key alone.
+    top = 40 if figure.layout.coloraxis.colorscale or figure.layout.showlegend else 10
     height = figure.layout.height - figure.layout.margin.t + top
     plot = figure.update_layout(title=None, margin_t=top, height=height).to_html(
         full_html=False,
@@ -129,15 +140,27 @@ def _describe_coverage(info: Mapping[str, Any], structure: nx.DiGraph) -> str:
         text = ' There is no causal graph: this tree links each column to its closest relative.'
     elif outside:
         text = f' Outside the graph, and linked to their closest relative: {_list_names(outside)}.'
+    if any(is_added for *_, is_added in structure.edges(data='added')):
+        text += ' Orange edges were not declared: the synthesizer added them.'
     if info['skipped_columns']:
         text += f' Constant or empty, and not scored: {_list_names(info["skipped_columns"])}.'
     return text
 
 
+def _drop_repeats(details: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """Keep the first row of each pair of columns, whichever way round it is written."""
+    pairs = pd.Series(map(frozenset, details[[first, second]].to_numpy()), details.index, object)
+    return details[~pairs.duplicated()]
+
+
 def _render_table(details: pd.DataFrame) -> str:
+    if details.empty:
+        return ''
+    details = details.drop(columns='Error', errors='ignore')
+
     def cell(value: object) -> str:
         if isinstance(value, float):
-            return f'<td class="number">{value:.2f}</td>'
+            return f'<td class="number">{format_number(value)}</td>'
         if isinstance(value, list):
             return f'<td class="names">{escape(_list_names(value))}</td>'
         return f'<td>{escape(str(value))}</td>'

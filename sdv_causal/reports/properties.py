@@ -8,23 +8,29 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.graph.checking import check_graph
+from sdv_causal.metrics.base import mean_of_known
 from sdv_causal.metrics.boosting import detection_auc
 from sdv_causal.metrics.comparison import Comparison
+from sdv_causal.metrics.effects.main_effects import compare_main_effects
 from sdv_causal.metrics.features import take_rows
 from sdv_causal.metrics.independence import MAX_ROWS, IndependenceSimilarity
 from sdv_causal.metrics.mechanism import MechanismSimilarity
 from sdv_causal.metrics.memorisation import SYNTHETIC_ROWS, closer_share
 from sdv_causal.metrics.shapes_and_trends import score_column_shapes, score_pair_trends
 from sdv_causal.metrics.treatment_effect import TreatmentEffectSimilarity
+from sdv_causal.reports.style import POOR_SCORE
 
 SHAPES = 'Column Shapes'
 TRENDS = 'Column Pair Trends'
 MECHANISMS = 'Causal Mechanisms'
+MAIN_EFFECTS = 'Main Effects'
 INDEPENDENCES = 'Independences'
 EFFECT = 'Treatment Effect'
 DETECTION = 'Detection'
 MEMORISATION = 'Memorisation'
 GRAPH_CHECK = 'Graph Check'
+
+MIN_ROWS = 100  # With fewer, a correlation of a quarter could be lost and not show.
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,27 @@ def evaluate_mechanisms(tables: Comparison) -> Property:
     """Score each column given its parents."""
     breakdown = MechanismSimilarity.score(tables)
     rows = [
-        (name, breakdown['parents'].get(name, []), score)
+        (name, breakdown['parents'].get(name, []), breakdown['faults'].get(name, []), score)
         for name, score in breakdown['columns'].items()
     ]
-    return Property(breakdown['score'], pd.DataFrame(rows, columns=['Column', 'Parents', 'Score']))
+    details = pd.DataFrame(rows, columns=['Column', 'Parents', 'Faults', 'Score'])
+    return _doubt_if_small(tables, Property(breakdown['score'], details))
+
+
+def evaluate_main_effects(tables: Comparison) -> Property:
+    """Score the coefficients of each column's regression, and list the worst first.
+
+    A regression scores the mean of its coefficients, and no more than one that is surely wrong.
+    """
+    effects = compare_main_effects(tables).astype({'score': float, 'beyond_chance': bool})
+    means = effects.groupby('column')['score'].mean()
+    faults = effects[effects['beyond_chance']].groupby('column')['score'].min()
+    score = mean_of_known(pd.concat([means, faults], axis=1).min(axis=1))
+    details = effects.drop(columns='unit')
+    details = details.sort_values(['score', 'drift'], ascending=[True, False], ignore_index=True)
+    if len(details) and np.isnan(score):
+        details['error'] = 'The tables are too small to tell whether any coefficient is kept.'
+    return _doubt_if_small(tables, Property(score, _with_headings(details)))
 
 
 def evaluate_independences(tables: Comparison) -> Property:
@@ -71,7 +94,7 @@ def evaluate_independences(tables: Comparison) -> Property:
     fields = ['claim', 'column', 'other', 'given', 'real', 'synthetic', 'score']
     claims = pd.DataFrame(breakdown['claims'], columns=fields)
     details = claims.sort_values(['score', 'real'], ascending=[True, False], ignore_index=True)
-    return Property(breakdown['score'], _with_headings(details))
+    return _doubt_if_small(tables, Property(breakdown['score'], _with_headings(details)))
 
 
 def evaluate_effect(tables: Comparison, analysis: Mapping[str, Any]) -> Property:
@@ -88,6 +111,7 @@ def evaluate_effect(tables: Comparison, analysis: Mapping[str, Any]) -> Property
             'outcome': describe(analysis['outcome_column'], breakdown['outcome_value']),
             'given': breakdown['covariate_columns'],
             **breakdown[rows],
+            'conclusion': breakdown['conclusion'],
             'score': breakdown['score'],
         }
         for rows in ('real', 'synthetic')
@@ -104,7 +128,8 @@ def evaluate_detection(tables: Comparison) -> Property:
     )
     auc = detection_auc(rows, tables.synthetic)
     score = float(np.clip(2 - 2 * auc, 0, 1))
-    return Property(score, pd.DataFrame([{'Against': against, 'ROC AUC': auc, 'Score': score}]))
+    details = pd.DataFrame([{'Against': against, 'ROC AUC': auc, 'Score': score}])
+    return _doubt_if_small(tables, Property(score, details))
 
 
 def evaluate_memorisation(tables: Comparison) -> Property:
@@ -128,7 +153,22 @@ def evaluate_graph(tables: Comparison) -> Property:
     return Property(np.nan, _with_headings(findings))
 
 
+def _doubt_if_small(tables: Comparison, found: Property) -> Property:
+    """Withhold the high scores of tables so small that poor rows would earn them too."""
+    role = 'real' if len(tables.real) < MIN_ROWS else 'synthetic'
+    if min(len(tables.real), len(tables.synthetic)) >= MIN_ROWS or found.score < POOR_SCORE:
+        return found
+    error = (
+        f'The {role} table is too small to tell: under {MIN_ROWS} rows, only a gross fault shows.'
+    )
+    scores = found.details['Score']
+    return Property(
+        np.nan, found.details.assign(Score=scores.where(scores < POOR_SCORE), Error=error)
+    )
+
+
 def _with_headings(details: pd.DataFrame) -> pd.DataFrame:
     """Name the columns in SDMetrics' style, and hold sets of columns as lists, which JSON keeps."""
-    details = details.assign(given=details['given'].map(list))
+    if 'given' in details:
+        details = details.assign(given=details['given'].map(list))
     return details.rename(columns=lambda name: name.replace('_', ' ').title().replace('Ci ', 'CI '))

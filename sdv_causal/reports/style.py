@@ -5,6 +5,7 @@ import plotly.graph_objects as go
 INK = '#1f2933'
 REAL_COLOUR = '#52606d'
 SYNTHETIC_COLOUR = '#2186c4'
+WARNING_COLOUR = '#de6b1f'
 GOOD_SCORE = 0.95
 POOR_SCORE = 0.8
 
@@ -33,6 +34,9 @@ SCORE_AXIS = {
         'outlinewidth': 0,
     },
 }
+
+# In the margin, where it can cover nothing.
+LEGEND_ABOVE = {'orientation': 'h', 'x': 1, 'xanchor': 'right', 'y': 1, 'yanchor': 'bottom'}
 
 
 def new_figure(title: str, height: float) -> go.Figure:

@@ -1,7 +1,8 @@
 """CausalQualityReport, from generating it to the saved page."""
 
 import json
-from html.parser import HTMLParser
+import re
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -14,6 +15,7 @@ from sdv_causal.plotting import as_text
 from sdv_causal.reports import CausalQualityReport
 from sdv_causal.reports.layout import lay_out
 from tests.metrics.worlds import EDGES, describe, draw_messy, draw_patients, shuffle_columns
+from tests.reports.helpers import Page, generate, get_scores
 
 pytestmark = pytest.mark.filterwarnings('error::RuntimeWarning')
 REAL, HOLDOUT = draw_patients(1000, 0), draw_patients(500, 1)
@@ -22,39 +24,12 @@ SCORED = [
     'Column Shapes',
     'Column Pair Trends',
     'Causal Mechanisms',
+    'Main Effects',
     'Independences',
     'Treatment Effect',
     'Detection',
     'Memorisation',
 ]
-
-
-def generate(real, synthetic, metadata=None, **options):
-    report = CausalQualityReport()
-    report.generate(real, synthetic, metadata or describe(real), verbose=False, **options)
-    return report
-
-
-def get_scores(report):
-    return report.get_properties().set_index('Property')['Score']
-
-
-class Page(HTMLParser):
-    """A saved page's tags, and its text outside scripts and styles."""
-
-    def __init__(self, report, folder):
-        super().__init__()
-        self.tags, self.text = [], ''
-        report.save_html(folder / 'report.html')
-        self.source = (folder / 'report.html').read_text(encoding='utf-8')
-        self.feed(self.source)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        if self.cdata_elem is None:
-            self.text += data
 
 
 @pytest.fixture(scope='module')
@@ -115,13 +90,41 @@ def test_a_saved_report_comes_back_whole(no_effect, tmp_path):
     assert Page(loaded, tmp_path).text == Page(no_effect, tmp_path).text
 
 
+def test_a_report_saved_in_version_1_opens_whole(tmp_path):
+    path = Path(__file__).parent / 'fixtures' / 'report_v1.json'
+    saved = json.loads(path.read_text())
+    CausalQualityReport.load(path).save(tmp_path / 'again.json')
+    for report in map(CausalQualityReport.load, (path, tmp_path / 'again.json')):
+        assert report.get_score() == pytest.approx(0.6116, abs=1e-4)
+        assert report.get_info() == saved['info']
+        for name, entry in saved['properties'].items():
+            pd.testing.assert_frame_equal(report.get_details(name), pd.DataFrame(entry['details']))
+        assert len(report.get_visualization().layout.annotations) == 5
+        assert 'The analysis finds a different effect.' in Page(report, tmp_path).text
+    with pytest.raises(ValueError, match="has no 'Main Effects'. Generate it again"):
+        report.get_details('Main Effects')
+
+
+def test_long_names_break_between_words_and_a_pair_is_listed_once(tmp_path):
+    names = {'age': 'years_since_first_diagnosis', 'cost': 'Krankenversicherungsbeitrag'}
+    real, synthetic = (rows.rename(columns=names) for rows in (REAL, shuffle_columns(HOLDOUT)))
+    report = generate(
+        real, synthetic, describe(real, [['site', names['cost']], ['treated', 'pressure']])
+    )
+    labels = {label.text for label in report.get_visualization().layout.annotations}
+    assert {'years_since_<br>first_diagnosis', names['cost']} <= labels
+
+    pairs = re.findall(r'dependence</td><td>(\w+)</td><td>(\w+)<', Page(report, tmp_path).source)
+    assert len(set(map(frozenset, pairs))) == len(pairs) > 3
+
+
 def test_other_files_are_not_loaded(tmp_path):
     path = tmp_path / 'report.json'
     path.write_bytes(b'\x80\x04')
     with pytest.raises(ValueError, match='was not written by CausalQualityReport.save'):
         CausalQualityReport.load(path)
-    path.write_text(json.dumps({'version': 2}))
-    with pytest.raises(ValueError, match='stored in version 2 of the format'):
+    path.write_text(json.dumps({'version': 3}))
+    with pytest.raises(ValueError, match='stored in version 3 of the format'):
         CausalQualityReport.load(path)
 
 
@@ -175,7 +178,9 @@ def test_messy_tables_and_sdv_metadata(tmp_path, capsys):
 )
 def test_bare_tables_with_no_graph(rows, tmp_path):
     report = generate(rows, rows, describe(rows, edges=None), holdout_data=rows)
-    assert report.get_score() == pytest.approx(1)
+    scores = get_scores(report)
+    assert (scores.dropna() == 1).all()
+    assert scores[['Causal Mechanisms', 'Main Effects', 'Detection']].isna().all()
     assert 'There is no causal graph' in Page(report, tmp_path).text
     for name in get_scores(report).index:
         assert report.get_visualization(name).layout.title.text

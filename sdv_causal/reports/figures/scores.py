@@ -1,35 +1,21 @@
-"""A picture for each of the report's properties, drawn from its details alone."""
+"""The pictures of the properties that are plain scores."""
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from sdv_causal.graph.checking import MISSING_EDGE
 from sdv_causal.plotting import as_text
-from sdv_causal.reports import properties
-from sdv_causal.reports.graph_figure import plot_graph
-from sdv_causal.reports.style import REAL_COLOUR, SCORE_AXIS, SYNTHETIC_COLOUR, new_figure
+from sdv_causal.reports.style import (
+    LEGEND_ABOVE,
+    SCORE_AXIS,
+    SYNTHETIC_COLOUR,
+    WARNING_COLOUR,
+    new_figure,
+)
 
 MAX_BARS = 25
 MAX_CLAIMS = 2_000
-
-
-def plot_property(name: str, details: pd.DataFrame, structure: nx.DiGraph) -> go.Figure:
-    """Return the picture of the named property."""
-    if name == properties.MECHANISMS:
-        scores = details.set_index('Column')['Score'].to_dict()
-        return plot_graph(structure, scores, 'Each column given its parents')
-    plot = {
-        properties.SHAPES: _plot_shapes,
-        properties.TRENDS: _plot_trends,
-        properties.INDEPENDENCES: _plot_independences,
-        properties.EFFECT: _plot_effect,
-        properties.DETECTION: _plot_detection,
-        properties.MEMORISATION: _plot_memorisation,
-        properties.GRAPH_CHECK: _plot_graph_check,
-    }[name]
-    return plot(details)
 
 
 def _plot_bars(title: str, labels: list[str], values: pd.Series, marker: dict) -> go.Figure:
@@ -47,7 +33,8 @@ def _plot_bars(title: str, labels: list[str], values: pd.Series, marker: dict) -
     )
 
 
-def _plot_shapes(details: pd.DataFrame) -> go.Figure:
+def plot_shapes(details: pd.DataFrame) -> go.Figure:
+    """Draw the weakest columns as bars."""
     scored = details.dropna(subset='Score')
     worst = scored.nsmallest(MAX_BARS, 'Score')
     title = 'Each column alone' if len(worst) == len(scored) else f'The {MAX_BARS} weakest columns'
@@ -56,7 +43,8 @@ def _plot_shapes(details: pd.DataFrame) -> go.Figure:
     return figure.update_layout(coloraxis=SCORE_AXIS, xaxis_range=[0, 1])
 
 
-def _plot_trends(details: pd.DataFrame) -> go.Figure:
+def plot_trends(details: pd.DataFrame) -> go.Figure:
+    """Draw every pair as a cell."""
     places, names = pd.factorize(details[['Column 1', 'Column 2']].to_numpy().ravel())
     first, second = places[::2], places[1::2]
     scores = np.full((len(names), len(names)), np.nan, dtype=np.float32)
@@ -77,7 +65,8 @@ def _plot_trends(details: pd.DataFrame) -> go.Figure:
     )
 
 
-def _plot_independences(details: pd.DataFrame) -> go.Figure:
+def plot_independences(details: pd.DataFrame) -> go.Figure:
+    """Draw each claim's real strength against its synthetic one."""
     figure = new_figure("The strength behind each of the graph's claims", height=420)
     limit = 1.08 * max([0.1, *details['Real'], *details['Synthetic']])
     figure.add_shape(
@@ -85,7 +74,7 @@ def _plot_independences(details: pd.DataFrame) -> go.Figure:
     )
     styles = {
         'dependence': ('an edge', SYNTHETIC_COLOUR, 'circle'),
-        'independence': ('no direct link', '#de6b1f', 'diamond'),
+        'independence': ('no direct link', WARNING_COLOUR, 'diamond'),
     }
     for claim, rows in details.head(MAX_CLAIMS).groupby('Claim'):
         name, colour, symbol = styles[claim]
@@ -102,26 +91,9 @@ def _plot_independences(details: pd.DataFrame) -> go.Figure:
     span = [-0.03 * limit, limit]
     return figure.update_layout(
         showlegend=True,
-        legend={'x': 0.03, 'y': 1, 'title': 'The graph claims'},
+        legend={**LEGEND_ABOVE, 'title': 'The graph claims'},
         xaxis={'title': 'in the real rows', 'range': span, 'hoverformat': '.2f'},
         yaxis={'title': 'in the synthetic rows', 'range': span, 'hoverformat': '.2f'},
-    )
-
-
-def _plot_effect(details: pd.DataFrame) -> go.Figure:
-    treatment, outcome = (as_text(details[part].iloc[0]) for part in ('Treatment', 'Outcome'))
-    figure = new_figure(f'The effect of {treatment} on {outcome}, with 95% intervals', height=190)
-    figure.add_scatter(
-        x=details['Estimate'],
-        y=details['Rows'],
-        error_x={'array': details['CI High'] - details['Estimate'], 'color': REAL_COLOUR},
-        mode='markers',
-        marker={'size': 12, 'color': [REAL_COLOUR, SYNTHETIC_COLOUR]},
-        hovertemplate='%{y}: %{x:.4g}<extra></extra>',
-    )
-    return figure.update_layout(
-        xaxis={'rangemode': 'tozero', 'zerolinecolor': '#9aa5b1'},
-        yaxis={'range': [1.6, -0.6], 'ticksuffix': ' '},
     )
 
 
@@ -148,17 +120,20 @@ def _plot_gauge(title: str, value: float, ends: dict[float, str]) -> go.Figure:
     )
 
 
-def _plot_detection(details: pd.DataFrame) -> go.Figure:
+def plot_detection(details: pd.DataFrame) -> go.Figure:
+    """Mark the ROC AUC."""
     ends = {0.5: 'a coin toss', 1.0: 'always right'}
     return _plot_gauge("A classifier's ROC AUC", details['ROC AUC'].iloc[0], ends)
 
 
-def _plot_memorisation(details: pd.DataFrame) -> go.Figure:
+def plot_memorisation(details: pd.DataFrame) -> go.Figure:
+    """Mark the share of rows that are nearer to a training row."""
     ends = {0.5: 'new rows', details['Closer If Copied'].iloc[0]: 'a copy'}
     return _plot_gauge('Share nearer to a training row', details['Closer'].iloc[0], ends)
 
 
-def _plot_graph_check(details: pd.DataFrame) -> go.Figure:
+def plot_graph_check(details: pd.DataFrame) -> go.Figure:
+    """Draw the missing edges as bars."""
     missing = details[details['Finding'] == MISSING_EDGE].head(MAX_BARS)
     pairs = zip(missing['Parent'], missing['Child'], strict=True)
     labels = [f'{as_text(parent)} → {as_text(child)}' for parent, child in pairs]
