@@ -7,7 +7,7 @@ import pandas as pd
 from benchmarks.effects.studies import Answer, Case
 from sdv_causal.balancing.adjustment import assign_roles
 from sdv_causal.balancing.analysis import Analysis
-from sdv_causal.balancing.question import Question
+from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.balancing.study import StudySettings
 from sdv_causal.tables import infer_table_metadata
 

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdv_causal.balancing import diagnostics
-from sdv_causal.balancing.covariates import Covariates
 from sdv_causal.balancing.effects import (
     POPULATION_NAMES,
     EffectEstimate,
@@ -15,8 +13,10 @@ from sdv_causal.balancing.effects import (
     get_population,
     summarise,
 )
+from sdv_causal.balancing.inputs.covariates import Covariates
+from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.balancing.overlap import LEAST_CHANCE
-from sdv_causal.balancing.question import Question
+from sdv_causal.balancing.reporting import diagnostics
 from sdv_causal.balancing.study import Study, StudySettings
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.scm.settings import Settings

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logit
 
 from sdv_causal.balancing.effects import POPULATION_ARMS, POPULATION_NAMES, get_population
-from sdv_causal.balancing.regression import Regression, assign_folds
-from sdv_causal.balancing.scaling import Scaler
+from sdv_causal.balancing.learners.regression import Regression, assign_folds
+from sdv_causal.balancing.learners.scaling import Scaler
 
 LEAST_CHANCE = 0.01
 MAX_UNSUPPORTED_SHARE = 0.1

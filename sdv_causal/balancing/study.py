@@ -18,13 +18,13 @@ from sdv_causal.balancing.effects import (
     get_population,
     pool,
 )
-from sdv_causal.balancing.game import GameSettings
-from sdv_causal.balancing.heterogeneity import Heterogeneity
+from sdv_causal.balancing.learners.heterogeneity import Heterogeneity
+from sdv_causal.balancing.learners.regression import Regression, assign_folds
 from sdv_causal.balancing.overlap import LEAST_CHANCE, Propensity
-from sdv_causal.balancing.regression import Regression, assign_folds
-from sdv_causal.balancing.representation import Representation
-from sdv_causal.balancing.tilting import Tilt
-from sdv_causal.balancing.weighting import WeightGenerator
+from sdv_causal.balancing.weights.game import GameSettings
+from sdv_causal.balancing.weights.representation import Representation
+from sdv_causal.balancing.weights.tilting import Tilt
+from sdv_causal.balancing.weights.weighting import WeightGenerator
 
 Method = Literal['weights', 'representation']
 MIN_ARM_ROWS = 5

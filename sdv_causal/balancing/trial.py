@@ -14,9 +14,9 @@ import torch
 from scipy.optimize import brentq
 from torch import Tensor
 
-from sdv_causal.balancing.coding import read_outcome
 from sdv_causal.balancing.effects import Estimate
-from sdv_causal.balancing.question import Question
+from sdv_causal.balancing.inputs.coding import read_outcome
+from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.encoding.column import Column, ColumnSpec
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm.conditional import Conditional

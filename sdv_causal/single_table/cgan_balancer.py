@@ -9,15 +9,15 @@ import pandas as pd
 from plotly.graph_objects import Figure
 from sdv.errors import NotFittedError, SynthesizerInputError
 
-from sdv_causal.balancing import diagnostics, plots
 from sdv_causal.balancing.adjustment import assign_roles
 from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.effects import EffectEstimate, Estimand
-from sdv_causal.balancing.game import GameSettings
-from sdv_causal.balancing.question import Question
+from sdv_causal.balancing.inputs.question import Question
+from sdv_causal.balancing.reporting import diagnostics, plots
 from sdv_causal.balancing.storage import BALANCER_PARTS
 from sdv_causal.balancing.study import Method, StudySettings
 from sdv_causal.balancing.trial import carry_effect, fit_trial
+from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.scm.model import choose_device
 from sdv_causal.scm.settings import Settings
 from sdv_causal.scm.storage import from_plain, to_plain

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sdv_causal.balancing.effects import Estimate, estimate_doubly_robust, pool, summarise
-from sdv_causal.balancing.forest import grow_forest
-from sdv_causal.balancing.heterogeneity import Heterogeneity
-from sdv_causal.balancing.regression import Regression, assign_folds
-from sdv_causal.balancing.splines import Splines
-from sdv_causal.balancing.tilting import Tilt, effective_size
+from sdv_causal.balancing.learners.forest import grow_forest
+from sdv_causal.balancing.learners.heterogeneity import Heterogeneity
+from sdv_causal.balancing.learners.regression import Regression, assign_folds
+from sdv_causal.balancing.learners.splines import Splines
+from sdv_causal.balancing.weights.tilting import Tilt, effective_size
 
 
 def rmse(errors):

@@ -6,9 +6,9 @@ import torch
 from scipy import integrate, stats
 from scipy.special import expit
 
-from sdv_causal.balancing.diagnostics import tabulate_history
-from sdv_causal.balancing.game import NOISE_SIZE, GameSettings, Move, play
-from sdv_causal.balancing.networks import draw_noise
+from sdv_causal.balancing.learners.networks import draw_noise
+from sdv_causal.balancing.reporting.diagnostics import tabulate_history
+from sdv_causal.balancing.weights.game import NOISE_SIZE, GameSettings, Move, play
 
 GRID = torch.linspace(-1, 2, 13)
 

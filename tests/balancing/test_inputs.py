@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sdv.errors import SynthesizerInputError
 
-from sdv_causal.balancing.coding import find_arms, find_event
+from sdv_causal.balancing.inputs.coding import find_arms, find_event
 from sdv_causal.balancing.overlap import OverlapError
 
 

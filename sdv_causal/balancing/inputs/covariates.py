@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from sdv_causal.balancing.regression import FOLDS
+from sdv_causal.balancing.learners.regression import FOLDS
 from sdv_causal.encoding.column import Column, ColumnSpec
 from sdv_causal.encoding.levels import MIN_LEVEL_ROWS
 from sdv_causal.encoding.table import TableEncoder

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from sdv_causal.balancing.splines import find_knots
+from sdv_causal.balancing.learners.splines import find_knots
 
 _MAX_STEPS, _MAX_KNOTS = 160, 15
 # Ridges on the dual: the larger, the more of a gap is left to spare the effective sample.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from sdv_causal.balancing.forest import Tree, grow_forest
+from sdv_causal.balancing.learners.forest import Tree, grow_forest
 
 _LEAST_SURPRISE = 1e-3
 # Every blend in tenths, under a prior that leans towards a single answer.

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from sdv_causal.balancing.networks import Networks, draw_noise
+from sdv_causal.balancing.learners.networks import Networks, draw_noise
 from sdv_causal.scm.optimizer import Optimizer
 
 NOISE_SIZE = 4

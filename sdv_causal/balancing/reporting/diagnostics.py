@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.balancing.effects import POPULATION_ARMS
-from sdv_causal.balancing.game import BALANCED_VALUE
-from sdv_causal.balancing.tilting import effective_size
+from sdv_causal.balancing.weights.game import BALANCED_VALUE
+from sdv_causal.balancing.weights.tilting import effective_size
 
 ARM_NAMES = ('Control', 'Treated')
 STATISTICS = ('SMD', 'Variance Ratio', 'KS')

@@ -9,8 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdv_causal.balancing.game import HIDDEN_SIZES, NOISE_SIZE, GameSettings, Move, play
-from sdv_causal.balancing.networks import Batches, Networks, draw_noise, evaluate, to_tensor
+from sdv_causal.balancing.learners.networks import (
+    Batches,
+    Networks,
+    draw_noise,
+    evaluate,
+    to_tensor,
+)
+from sdv_causal.balancing.weights.game import HIDDEN_SIZES, NOISE_SIZE, GameSettings, Move, play
 
 _NOISE_DRAWS = 4
 

@@ -8,9 +8,9 @@ from scipy.special import expit, logit
 from torch import Tensor
 from torch.nn import functional
 
-from sdv_causal.balancing.networks import Batches, Networks, evaluate, to_tensor
-from sdv_causal.balancing.scaling import tame
-from sdv_causal.balancing.splines import Splines
+from sdv_causal.balancing.learners.networks import Batches, Networks, evaluate, to_tensor
+from sdv_causal.balancing.learners.scaling import tame
+from sdv_causal.balancing.learners.splines import Splines
 from sdv_causal.scm.optimizer import Optimizer
 
 FOLDS = 5

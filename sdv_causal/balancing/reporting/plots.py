@@ -5,8 +5,8 @@ import pandas as pd
 from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
-from sdv_causal.balancing.diagnostics import ARM_NAMES
-from sdv_causal.balancing.game import BALANCED_VALUE
+from sdv_causal.balancing.reporting.diagnostics import ARM_NAMES
+from sdv_causal.balancing.weights.game import BALANCED_VALUE
 from sdv_causal.plotting import as_text
 
 _COLOURS = ('#d55e00', '#0072b2')  # They differ for colour-blind readers too.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdv_causal.balancing import coding
 from sdv_causal.balancing.adjustment import Roles
+from sdv_causal.balancing.inputs import coding
 from sdv_causal.tables import TableMetadata, modelled_columns, to_numbers
 
 

@@ -12,10 +12,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sdv_causal.balancing.game import HIDDEN_SIZES, NOISE_SIZE, GameSettings, Move, play
-from sdv_causal.balancing.networks import Batches, Networks, draw_noise, evaluate, to_tensor
-from sdv_causal.balancing.regression import FOLDS, get_training_masks
-from sdv_causal.balancing.scaling import tame
+from sdv_causal.balancing.learners.networks import (
+    Batches,
+    Networks,
+    draw_noise,
+    evaluate,
+    to_tensor,
+)
+from sdv_causal.balancing.learners.regression import FOLDS, get_training_masks
+from sdv_causal.balancing.learners.scaling import tame
+from sdv_causal.balancing.weights.game import HIDDEN_SIZES, NOISE_SIZE, GameSettings, Move, play
 
 # In a wider space real rows fill only a thin sheet, which G cannot stay on.
 _MAX_SIZE = 4

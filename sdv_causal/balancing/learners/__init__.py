@@ -1,0 +1,1 @@
+"""Cross-fitted models of the outcome and of the treatment."""

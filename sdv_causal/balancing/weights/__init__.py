@@ -1,0 +1,1 @@
+"""The game, and the weights that make the arms alike."""
