@@ -123,8 +123,17 @@ class TableProcessor(DataProcessor):
                 if is_number and is_numeric_dtype(processed[output]):
                     specs[output] = ColumnSpec('number', rounded, self._enforce_min_max_values)
                 else:
-                    specs[output] = ColumnSpec('category')
+                    specs[output] = ColumnSpec('category', order=self._find_order(name))
         return specs
+
+    def _find_order(self, name: str) -> tuple[Any, ...] | None:
+        """Return an ordered column's levels from low to high, as far as they are declared."""
+        column, dtype = self.metadata.columns[name], self._dtypes[name]
+        if not self.is_direct(name):
+            return None
+        if getattr(dtype, 'ordered', False):
+            return tuple(dtype.categories)
+        return tuple(column.get('range_values', ())) if column['sdtype'] == 'ordinal' else None
 
     def encode(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the processed form of whichever modelled columns the frame has."""

@@ -250,3 +250,21 @@ def test_rounding_a_hidden_value_to_its_dtype_is_no_intervention(rng):
     same = fit(frame, [('x', 'y')]).sample_counterfactuals(frame, {'x': lambda x: x})[TABLE]
 
     assert_frame_equal(same, frame, check_exact=True)
+
+
+@pytest.mark.parametrize('form', ['numbers', 'range_values', 'dtype'])
+def test_a_small_push_moves_an_ordered_grade_by_one_step(form, rng):
+    names = np.array(['poor', 'fair', 'good', 'fine', 'best'])
+    x = rng.normal(size=2000)
+    ranks = np.digitize(x + rng.normal(size=2000), [-1.5, -0.5, 0.5, 1.5])
+    grades, column = {
+        'numbers': (ranks, {'sdtype': 'ordinal'}),
+        'range_values': (names[ranks], {'sdtype': 'ordinal', 'range_values': names.tolist()}),
+        'dtype': (pd.Categorical(names[ranks], names, ordered=True), {'sdtype': 'categorical'}),
+    }[form]
+    frame = pd.DataFrame({'x': x, 'grade': grades})
+    synthesizer = fit(frame, metadata=describe(frame, [('x', 'grade')], grade=column))
+    moved = synthesizer.sample_counterfactuals(frame, {'x': lambda x: x + 0.5})[TABLE]['grade']
+    steps = (moved if form == 'numbers' else pd.Index(names).get_indexer(moved)) - ranks
+
+    assert np.isin(steps, [0, 1]).mean() > 0.98 and steps.mean() > 0.3
