@@ -93,6 +93,7 @@ class Runner:
             setting.training,
             label=label,
             graph=graph,
+            options={'complete_graph': False},
             num_rows=len(task.train),
             cache=self.cache,
             isolated=False,

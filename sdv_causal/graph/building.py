@@ -56,6 +56,7 @@ class GraphBuilder:
         self._nodes: dict[str, None] = {}
         self._directed: dict[tuple[str, str], bool] = {}
         self._undirected: dict[tuple[str, str], None] = {}
+        self._added: set[tuple[str, str]] = set()
 
     def add_node(self, node: Any) -> str:
         """Add a node, and return its name."""
@@ -64,10 +65,12 @@ class GraphBuilder:
         validate_size(len(self._nodes), len(self._directed) + len(self._undirected))
         return name
 
-    def add_edge(self, parent: Any, child: Any, oriented: bool = True) -> None:
+    def add_edge(self, parent: Any, child: Any, oriented: bool = True, added: bool = False) -> None:
         """Add ``parent -> child``. If not ``oriented``, that direction is only a working choice."""
         edge = self.add_node(parent), self.add_node(child)
         self._directed[edge] = oriented or self._directed.get(edge, False)
+        if added:
+            self._added.add(edge)
 
     def add_arrow(self, left: Any, arrow: str, right: Any) -> None:
         """Add an edge as it is written in a file, with one of ``ARROWS``."""
@@ -92,6 +95,7 @@ class GraphBuilder:
         graph.add_nodes_from(self._nodes)
         for edge, oriented in self._directed.items():
             graph.add_edge(*edge, oriented=oriented)
+        nx.set_edge_attributes(graph, dict.fromkeys(self._added, True), 'added')
         validate_acyclic(graph)
         if self._undirected:
             for edge in PartialGraph(self._nodes, self._directed, self._undirected).extend():

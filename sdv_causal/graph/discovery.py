@@ -8,9 +8,11 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from sdv_causal.graph.completion import complete_graph
+from sdv_causal.graph.equivalence import get_equivalence_class
 from sdv_causal.graph.features import FeatureTable
 from sdv_causal.graph.inputs import resolve_table
 from sdv_causal.graph.knowledge import Knowledge, to_names
+from sdv_causal.graph.orientation import split_edges
 from sdv_causal.graph.scoring import Score
 from sdv_causal.graph.search import Search
 from sdv_causal.graph.validation import validate_columns
@@ -77,15 +79,30 @@ def discover_graph(
     return graph
 
 
-def discover_complete_graph(
-    frame: pd.DataFrame, table_metadata: TableMetadata, verbose: bool = False
+def discover_around(
+    declared: nx.DiGraph | None,
+    frame: pd.DataFrame,
+    table: TableMetadata,
+    *,
+    completes: bool = True,
+    verbose: bool = False,
 ) -> nx.DiGraph:
-    """Discover a graph over every modelled column, then add edges until it passes the check.
+    """Discover a graph over every modelled column that keeps the declared edges as they are.
 
     The search prefers a sparse graph, which would cost a synthesizer some of the dependence in
-    the table. The added edges are marked unoriented.
+    the table, so by default it is completed. Each edge that was not declared has ``added=True``.
     """
-    if not modelled_columns(table_metadata):
+    if not modelled_columns(table):
         return nx.DiGraph()
-    graph = discover_graph(frame, table_metadata, verbose=verbose)
-    return complete_graph(graph, frame, table_metadata, verbose)
+    declared = declared or nx.DiGraph()
+    found = discover_graph(frame, table, required_edges=declared.edges, verbose=verbose)
+    graph = complete_graph(found, frame, table, verbose) if completes else found
+    # A direction may have rested on the absence of an edge that is now there.
+    known, _ = split_edges(declared)
+    compelled = get_equivalence_class(graph, list(graph.edges), known.has_edge).parents
+    for parent, child, marks in graph.edges(data=True):
+        if declared.has_edge(parent, child):
+            marks.update(declared.edges[parent, child])
+        else:
+            marks.update(oriented=marks['oriented'] and parent in compelled[child], added=True)
+    return graph

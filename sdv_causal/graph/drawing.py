@@ -6,6 +6,8 @@ from pathlib import Path
 import graphviz
 import networkx as nx
 
+_ADDED_STYLE = {'color': '#D55E00', 'fontcolor': '#D55E00', 'fontsize': '10', 'label': 'added'}
+
 
 def _as_label(name: str) -> str:
     """Keep Graphviz from reading HTML, entities or escapes in a column's name."""
@@ -15,7 +17,7 @@ def _as_label(name: str) -> str:
 def draw_graph(
     graph: nx.DiGraph, output_filepath: str | os.PathLike[str] | None = None
 ) -> graphviz.Digraph:
-    """Return a drawing of the graph. Unoriented edges are dashed and have no arrowhead.
+    """Return a drawing of the graph. Unoriented edges are dashed, and added edges are orange.
 
     Args:
         graph: The causal graph.
@@ -28,8 +30,9 @@ def draw_graph(
     numbers = {node: str(number) for number, node in enumerate(graph)}
     for node, number in numbers.items():
         drawing.node(number, label=_as_label(node))
-    for parent, child, oriented in graph.edges(data='oriented', default=True):
-        style = {} if oriented else {'dir': 'none', 'style': 'dashed'}
+    for parent, child, marks in graph.edges(data=True):
+        style = {} if marks.get('oriented', True) else {'dir': 'none', 'style': 'dashed'}
+        style |= _ADDED_STYLE if marks.get('added') else {}
         drawing.edge(numbers[parent], numbers[child], **style)
     if output_filepath is not None:
         path = Path(output_filepath)

@@ -87,14 +87,16 @@ class IndependenceTester:
             batches[column, given].append(row)
         results = np.tile([1.0, 0.0], (len(statements), 1))
         for (column, given), rows in batches.items():
-            others = [self._position[statements[row].other] for row in rows]
-            conditions = sorted(self._position[name] for name in given)
-            results[rows] = self._test_batch(self._position[column], others, conditions)
+            others = [statements[row].other for row in rows]
+            results[rows] = self.test_against(column, others, given)
         frame = pd.DataFrame(list(statements), columns=list(Statement._fields))
         return frame.assign(p_value=results[:, 0], effect_size=results[:, 1])
 
-    def _test_batch(self, target: int, others: list[int], conditions: list[int]) -> np.ndarray:
-        columns = self._table.columns
+    def test_against(self, column: str, names: Sequence[str], given: Iterable[str]) -> np.ndarray:
+        """Return a p-value and an effect size for ``column`` against each of ``names``."""
+        columns, target = self._table.columns, self._position[column]
+        others = [self._position[name] for name in names]
+        conditions = sorted(self._position[name] for name in given)
         results = np.tile([1.0, 0.0], (len(others), 1))
         known = self._table.rows_given(conditions)
         rows = np.arange(self._table.num_rows) if known is None else np.flatnonzero(known)

@@ -62,14 +62,18 @@ def _add_text(text: str, builder: GraphBuilder) -> None:
         edge_table.parse(text, builder)
 
 
+def _add_marked(parent: Any, child: Any, marks: Mapping[str, Any], builder: GraphBuilder) -> None:
+    builder.add_edge(parent, child, bool(marks.get('oriented', True)), marks.get('added') is True)
+
+
 def _add_networkx(graph: nx.Graph, builder: GraphBuilder) -> None:
     for node, attributes in graph.nodes(data=True):
         if is_latent(attributes):
             refuse_latent(node)
         builder.add_node(node)
-    for parent, child, oriented in graph.edges(data='oriented', default=True):
+    for parent, child, marks in graph.edges(data=True):
         if graph.is_directed():
-            builder.add_edge(parent, child, bool(oriented))
+            _add_marked(parent, child, marks, builder)
         else:
             builder.add_arrow(parent, '--', child)
 
@@ -89,7 +93,7 @@ def _add_edges(edges: Iterable[Any], builder: GraphBuilder) -> None:
     for edge in sorted(edges, key=str) if isinstance(edges, set | frozenset) else edges:
         has_attributes = isinstance(edge, tuple) and len(edge) == 3 and isinstance(edge[2], dict)
         if has_attributes:
-            builder.add_edge(edge[0], edge[1], bool(edge[2].get('oriented', True)))
+            _add_marked(edge[0], edge[1], edge[2], builder)
         else:
             builder.add_edge(*to_pair(edge))
 

@@ -1,15 +1,21 @@
 """The synthesizer whose generator follows a causal graph."""
 
+import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
+import graphviz
 import networkx as nx
 import numpy as np
 import pandas as pd
 from sdv.errors import NotFittedError, SynthesizerInputError
 from sdv.single_table.ctgan import LossValuesMixin
 
+from sdv_causal.graph import completion
+from sdv_causal.graph.discovery import discover_around
+from sdv_causal.graph.drawing import draw_graph
 from sdv_causal.graph.reading import read_graph
 from sdv_causal.graph.serialization import get_table_graph, graph_from_dict, graph_to_dict
 from sdv_causal.graph.validation import validate_graph
@@ -17,6 +23,7 @@ from sdv_causal.scm.settings import Settings, Training
 from sdv_causal.single_table.base import BaseCausalSynthesizer, require_columns, require_row_count
 from sdv_causal.single_table.cells import merge_cells
 from sdv_causal.single_table.completion import fill_missing
+from sdv_causal.single_table.support import require_graph
 from sdv_causal.single_table.what_if import WhatIf
 from sdv_causal.tables import Data, get_frame
 
@@ -34,7 +41,10 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         enforce_min_max_values: Whether numbers and dates stay within their observed range.
         enforce_rounding: Whether numbers keep their observed resolution.
         locales: For made-up PII.
-        causal_graph: A graph to use instead of the metadata's, or ``'discover'`` to find one.
+        causal_graph: A graph to use instead of the metadata's, or ``'discover'`` to find one
+            that keeps the metadata's edges.
+        complete_graph: Whether ``fit`` tests the graph and adds the edges that the data clearly
+            need. Otherwise it follows the graph exactly.
         training: ``'likelihood'``; ``'adversarial'``, the paper's WGAN-GP from random weights; or
             ``'hybrid'``, the first and then corrections wherever a column's own critic finds a gap.
         epochs: Passes over the data. By default, training stops when held-out rows stop gaining.
@@ -61,6 +71,7 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         locales: Sequence[str] = ('en_US',),
         *,
         causal_graph: Any = None,
+        complete_graph: bool = True,
         training: Training = 'hybrid',
         epochs: int | None = None,
         batch_size: int | None = None,
@@ -87,6 +98,7 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             enable_gpu=enable_gpu,
         )
         self.causal_graph = causal_graph
+        self.complete_graph = complete_graph
         self.training = training
         self.epochs = epochs
         self.batch_size = batch_size
@@ -100,14 +112,17 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         self.discriminator_steps = discriminator_steps
         self.pac = pac
         self._settings()
-        graph = None
-        if not self._discovers:
-            graph = (
-                get_table_graph(self._table) if causal_graph is None else read_graph(causal_graph)
+        if not isinstance(complete_graph, bool | np.bool_):
+            raise SynthesizerInputError(
+                f'complete_graph is {complete_graph!r}; it must be True or False.'
             )
+        is_given = causal_graph is not None and not self._discovers
+        graph = read_graph(causal_graph) if is_given else get_table_graph(self._table)
         if graph is not None:
             validate_graph(graph, self._table)
-        self._graph = None if graph is None else graph_to_dict(graph)
+        self._graph = _store(graph)
+        self._next_graph: dict[str, Any] | None = None
+        self._fitted_graph: dict[str, Any] | None = None
 
     @property
     def _discovers(self) -> bool:
@@ -120,26 +135,58 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             raise SynthesizerInputError(str(error)) from None
 
     def _get_declared_graph(self) -> nx.DiGraph | None:
-        return None if self._discovers else self.get_causal_graph()
+        graph = get_table_graph(self._table) if self._discovers else _restore(self._graph)
+        for *_, marks in graph.edges(data=True) if graph else ():
+            marks.pop('added', None)  # an earlier fit's edge that is handed back is declared
+        return graph
 
-    def _preprocess_helper(self, table_data: pd.DataFrame) -> pd.DataFrame:
-        rewritten = super()._preprocess_helper(table_data)
+    def _choose_graph(self, frame: pd.DataFrame) -> None:
+        graph, completes = self._get_declared_graph(), self.complete_graph
         if self._discovers:
-            from sdv_causal.graph.discovery import discover_complete_graph
-
-            self._graph = graph_to_dict(
-                discover_complete_graph(table_data, self._table, self.verbose)
+            graph = discover_around(
+                graph, frame, self._table, completes=completes, verbose=self.verbose
             )
-        return rewritten
+        elif graph is not None and completes:
+            graph = completion.complete_graph(graph, frame, self._table, self.verbose)
+            if added := completion.list_added_edges(graph):
+                warnings.warn(
+                    f'The data need edges that the causal graph lacks, so fit added {len(added)}:'
+                    f' {", ".join(added)}. A causal query that depends on the direction of an edge'
+                    ' written with -- is refused until you declare it. To follow your graph'
+                    ' exactly, pass complete_graph=False.',
+                    stacklevel=5,
+                )
+        self._next_graph = _store(graph)
 
     def _fit(self, processed: pd.DataFrame) -> None:
-        self._model = self._fit_model(processed, self.get_causal_graph(), self._settings())
+        self._model = self._fit_model(processed, _restore(self._next_graph), self._settings())
+        self._fitted_graph = self._next_graph
 
     def get_causal_graph(self) -> nx.DiGraph | None:
-        """Return the graph that the generator follows, or ``None`` if it has none."""
-        if self._discovers and self._graph is None:
+        """Return the graph that the generator follows, or ``None`` if it has none.
+
+        An edge that ``fit`` added has ``added=True``.
+        """
+        if self._fitted_graph is not None:
+            return graph_from_dict(self._fitted_graph)
+        if self._discovers:
             raise NotFittedError('The graph is discovered during fit. Fit the synthesizer first.')
-        return None if self._graph is None else graph_from_dict(self._graph)
+        return self._get_declared_graph()
+
+    def visualize_causal_graph(
+        self, output_filepath: str | os.PathLike[str] | None = None
+    ) -> graphviz.Digraph:
+        """Draw the graph that the generator follows, with the edges that ``fit`` added in orange.
+
+        Args:
+            output_filepath: Where to save the picture, in the format of its extension.
+        """
+        return draw_graph(require_graph(self.get_causal_graph()), output_filepath)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # In version 1 of the format, the declared graph and the fitted one were the same.
+        graphs = dict.fromkeys(['_next_graph', '_fitted_graph'], state['_graph'])
+        super().__setstate__({'complete_graph': True, **graphs, **state})
 
     def get_loss_values_plot(self, title: str = 'Causal-TGAN loss function') -> Any:
         """Plot the losses per epoch. The likelihood stage has no discriminator."""
@@ -247,3 +294,11 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             for part in parts
         )
         return {self._table_name: self._collect(batches, num_rows)}
+
+
+def _store(graph: nx.DiGraph | None) -> dict[str, Any] | None:
+    return None if graph is None else graph_to_dict(graph)
+
+
+def _restore(entry: dict[str, Any] | None) -> nx.DiGraph | None:
+    return None if entry is None else graph_from_dict(entry)

@@ -30,6 +30,7 @@ from sdv_causal.single_table.validation import select_witnesses
 from sdv_causal.tables import TableMetadata, add_keys, get_table_metadata
 
 Tables = Mapping[str, pd.DataFrame]
+Selection = slice | np.ndarray
 
 
 class FittingSynthesizer(BaseSingleTableSynthesizer):
@@ -148,13 +149,21 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
 
     def preprocess(self, data: Tables) -> dict[str, pd.DataFrame]:
         """Return the table as the model sees it. Missing values stay missing."""
+        return self._prepare(data, slice(None))
+
+    def _prepare(self, data: Tables, typical: Selection) -> dict[str, pd.DataFrame]:
+        """Preprocess a table, of which the ``typical`` rows are a sample without bias."""
         own = self._own_copy(data)
         # The fitted model keeps the transformers and constraints that it was fitted with.
         self._fitted_parts = deepcopy(self._fitted_parts)
         processed = super().preprocess(own)
+        self._choose_graph(own[self._table_name].iloc[typical])
         (frame,) = data.values()
         self._column_labels = {str(label): label for label in frame if not isinstance(label, str)}
         return processed
+
+    def _choose_graph(self, frame: pd.DataFrame) -> None:
+        """Learn, from valid rows in the user's own columns, the graph for the next fit."""
 
     def _preprocess_helper(self, table_data: pd.DataFrame) -> pd.DataFrame:
         self._adopt_identifiers(table_data)
@@ -180,11 +189,14 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
 
     def fit(self, data: Tables) -> None:
         """Fit the synthesizer to ``{table_name: frame}``."""
+        self._fit_rows(data, slice(None))
+
+    def _fit_rows(self, data: Tables, typical: Selection) -> None:
         self._own_copy(data)
         with self._all_or_nothing():
             self._check_input_metadata_updated()
             self._fitted = False
-            self.fit_processed_data(self.preprocess(data))
+            self.fit_processed_data(self._prepare(data, typical))
 
     def fit_processed_data(self, processed_data: Tables) -> None:
         """Fit the synthesizer to the result of ``preprocess``."""

@@ -66,7 +66,7 @@ def visualize_causal_graph(
     table_name: str | None = None,
     output_filepath: str | os.PathLike[str] | None = None,
 ) -> graphviz.Digraph:
-    """Draw the table's causal graph. Unoriented edges are dashed and have no arrowhead.
+    """Draw the table's causal graph. Unoriented edges are dashed, and added edges are orange.
 
     Args:
         table_name: The table, if the metadata has several.

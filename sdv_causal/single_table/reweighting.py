@@ -31,10 +31,12 @@ def fit_weighted(
     synthesizer: FittingSynthesizer, rows: pd.DataFrame, weights: np.ndarray, summary: Summary
 ) -> None:
     """Fit on ``rows``, each of which stands for its weight in rows of the summarised table."""
+    # Picking rows for their rare levels makes independent columns dependent, which thinning undoes.
+    is_typical = np.random.default_rng(0).random(len(rows)) * weights.max() < weights
     with synthesizer._all_or_nothing():
         with warnings.catch_warnings():
             warnings.filterwarnings('ignore', 'The training data does not cover the full range')
-            synthesizer.fit({synthesizer._table_name: rows})
+            synthesizer._fit_rows({synthesizer._table_name: rows}, is_typical)
         pipeline = synthesizer._pipeline
         for name, transformer in synthesizer.get_transformers().items():
             if isinstance(transformer, AnonymizedFaker) and transformer.missing_value_generation:

@@ -61,9 +61,10 @@ def require_oriented(
 ) -> None:
     edge = find_deciding_edge(graph, fixed, softly=softly, counterfactual=counterfactual)
     if edge is not None:
+        origin = 'fit added and' if graph.edges[edge].get('added') else 'is'
         raise UnsupportedQueryError(
-            f'The answer depends on the direction of the edge {edge[0]} -- {edge[1]}, which is'
-            ' marked unoriented. Declare its direction in the graph, and fit again.'
+            f'The answer depends on the direction of the edge {edge[0]} -- {edge[1]}, which'
+            f' {origin} marked unoriented. Declare its direction in the graph, and fit again.'
         )
 
 

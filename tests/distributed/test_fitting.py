@@ -170,3 +170,14 @@ def test_bad_arguments(customers):
         fit_dask(synthesizer, lazy.drop(columns='tier'))
     with pytest.raises(TypeError, match='cannot fit a CGANBalancer'):
         fit_dask(CGANBalancer(describe(frame), 'flag', 'spend'), lazy)
+
+
+def test_the_graph_is_completed_without_the_bias_of_the_sample(rng):
+    """The sample favours rows with either rare flag, which makes the two look exclusive."""
+    frame = pd.DataFrame({name: rng.random(100_000) < 0.002 for name in 'abcdef'})
+    frame['plan'] = rng.random(100_000) < 0.5
+    frame['support'] = frame['plan'] & (rng.random(100_000) < 0.5)
+    frame['kind'] = rng.choice(['x', 'y', 'z'], 100_000, p=[0.996, 0.002, 0.002])
+    synthesizer = unfitted(frame, dict.fromkeys(frame))
+    with pytest.warns(UserWarning, match='added 1: (plan -- support|support -- plan)'):
+        fit_dask(synthesizer, dd.from_pandas(frame, npartitions=2), training_rows=10_000)

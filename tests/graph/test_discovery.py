@@ -10,7 +10,7 @@ from scipy.stats import chi2_contingency
 
 from sdv_causal import check_graph, discover_graph
 from sdv_causal.graph.counting import Counts
-from sdv_causal.graph.discovery import discover_complete_graph
+from sdv_causal.graph.discovery import discover_around
 from sdv_causal.graph.features import FeatureTable
 from sdv_causal.graph.regression import Regressions
 from sdv_causal.tables import infer_table_metadata
@@ -180,7 +180,7 @@ def test_completion_adds_what_the_search_cannot_see(capsys):
     x, noise, other = np.random.default_rng(0).normal(size=(3, 3000))
     table = pd.DataFrame({'x': x, 'y': noise * np.exp(np.sin(3 * x) / 2), 'alone': other})
     assert not discover_graph(table).edges
-    graph = discover_complete_graph(table, infer_table_metadata(table), verbose=True)
+    graph = discover_around(None, table, infer_table_metadata(table), verbose=True)
     assert skeleton(graph) == {frozenset('xy')} and not oriented(graph) and 'alone' in graph
     assert 'missing edge' not in set(check_graph(table, graph)['finding'])
     assert 'Adding missing edges' in capsys.readouterr().err

@@ -149,7 +149,7 @@ def test_undirected_edges_never_close_a_cycle():
         (['ab'], "must be a \\(parent, child\\) pair, and 'ab' is not one"),
         ([('a', None)], 'must be a column name, and None is not one'),
         (3, 'not int'),
-        ({'version': 2, 'edges': []}, 'version 2 of the format.*Upgrade'),
+        ({'version': 3, 'edges': []}, 'version 3 of the format.*Upgrade'),
         ({'edges': [['a', 'b']], 'edge': []}, "The 'causal_graph' entry must look like"),
     ],
 )

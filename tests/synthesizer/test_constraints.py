@@ -96,7 +96,7 @@ def test_every_built_in_constraint_holds(make, offers, tmp_path):
 
 def test_constraints_hold_on_nodes_that_the_graph_leaves_unconnected(offers):
     graph = {name: [] for name in offers} | {'high': ['member'], 'salary': ['low', 'city']}
-    synthesizer = fit(offers, graph, constraints=all_built_in())
+    synthesizer = fit(offers, graph, constraints=all_built_in(), complete_graph=False)
     rows = sample(synthesizer, 4000)
 
     assert_all_hold(rows, offers)
