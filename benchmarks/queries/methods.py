@@ -49,9 +49,14 @@ def _score(
 
 
 def score_synthesizer(study: Study, synthesizer: Any) -> Scores:
-    worlds = (synthesizer.sample_interventions(q.do, INTERVENTION_ROWS) for q in study.questions)
+    # Every question is scored, as it is for the peers, even one that lacks overlap.
+    worlds = (
+        synthesizer.sample_interventions(q.do, INTERVENTION_ROWS, extrapolate=True)
+        for q in study.questions
+    )
     others = (
-        synthesizer.sample_counterfactuals(study.factual(), q.do) for q in study.counterfactuals
+        synthesizer.sample_counterfactuals(study.factual(), q.do, extrapolate=True)
+        for q in study.counterfactuals
     )
     return _score(study, *((rows[TABLE_NAME] for rows in each) for each in (worlds, others)))
 

@@ -95,7 +95,8 @@ def sample_dask(
 
 def _draw_partition(numbers: range, frozen: bytes, empty: pd.DataFrame) -> pd.DataFrame:
     with reusing_memory():
-        return conform(pickle.loads(frozen).draw(numbers), dict(empty.dtypes))
+        # The trial judged the question's support. A short partition could fail it by chance.
+        return conform(pickle.loads(frozen).draw(numbers, extrapolate=True), dict(empty.dtypes))
 
 
 def _row_by_row(name: Any, function: Callable[[pd.Series], Any]) -> Callable[[pd.Series], Any]:

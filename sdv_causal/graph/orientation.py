@@ -61,7 +61,12 @@ def find_deciding_edge(
         for node in layer
     }
 
-    def reversal_moves_a_collider(edge: Edge) -> bool:
+    effects = set().union(*(nx.descendants(known, node) for node in changed))
+
+    def reversal_changes_the_model(edge: Edge) -> bool:
+        # Either way round, an added edge would be completed to the same distribution of effects.
+        if graph.edges[edge].get('added') and effects.issuperset(edge):
+            return False
         tail, head = edge
         near_tail, near_head = (set(nx.all_neighbors(graph, end)) for end in edge)
         is_collider = not near_tail.issuperset(set(graph.predecessors(head)) - {tail})
@@ -70,6 +75,6 @@ def find_deciding_edge(
     deciding = [
         edge
         for edge in open_edges
-        if edge[0] in distance and (counterfactual or reversal_moves_a_collider(edge))
+        if edge[0] in distance and (counterfactual or reversal_changes_the_model(edge))
     ]
     return min(deciding, key=lambda edge: min(map(distance.__getitem__, edge)), default=None)

@@ -23,6 +23,8 @@ from sdv_causal.scm.settings import Settings, Training
 from sdv_causal.single_table.base import BaseCausalSynthesizer, require_columns, require_row_count
 from sdv_causal.single_table.cells import merge_cells
 from sdv_causal.single_table.completion import fill_missing
+from sdv_causal.single_table.queries.overlap import Overlap, learn_overlap
+from sdv_causal.single_table.structure import processed_parents
 from sdv_causal.single_table.support import require_graph
 from sdv_causal.single_table.what_if import WhatIf
 from sdv_causal.tables import Data, get_frame
@@ -123,6 +125,7 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         self._graph = _store(graph)
         self._next_graph: dict[str, Any] | None = None
         self._fitted_graph: dict[str, Any] | None = None
+        self._overlap: dict[int, Overlap] = {}
 
     @property
     def _discovers(self) -> bool:
@@ -159,7 +162,10 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         self._next_graph = _store(graph)
 
     def _fit(self, processed: pd.DataFrame) -> None:
-        self._model = self._fit_model(processed, _restore(self._next_graph), self._settings())
+        graph = _restore(self._next_graph)
+        self._model = self._fit_model(processed, graph, self._settings())
+        parents = processed_parents(graph or nx.DiGraph(), self._data_processor, self._rewritten)
+        self._overlap = learn_overlap(self._model.encoder, processed, parents)
         self._fitted_graph = self._next_graph
 
     def get_causal_graph(self) -> nx.DiGraph | None:
@@ -184,9 +190,9 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         return draw_graph(require_graph(self.get_causal_graph()), output_filepath)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # In version 1 of the format, the declared graph and the fitted one were the same.
+        # Version 1 of the format has one graph, both declared and fitted, and no record of overlap.
         graphs = dict.fromkeys(['_next_graph', '_fitted_graph'], state['_graph'])
-        super().__setstate__({'complete_graph': True, **graphs, **state})
+        super().__setstate__({'complete_graph': True, '_overlap': {}, **graphs, **state})
 
     def get_loss_values_plot(self, title: str = 'Causal-TGAN loss function') -> Any:
         """Plot the losses per epoch. The likelihood stage has no discriminator."""
@@ -230,7 +236,8 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             num_rows: How many rows to sample.
             assume_unconfounded: Under a partial graph, assume that no column outside it confounds
                 two nodes. The result then holds the graph's columns and the keys only.
-            extrapolate: Whether to accept a value outside the column's observed range.
+            extrapolate: Whether to answer where the training data cannot: a value lies outside the
+                column's range, or over a tenth of the rows are like none that came near it.
         """
         options = {'assume_unconfounded': assume_unconfounded, 'extrapolate': extrapolate}
         return self._sample_what_if(self._ask(interventions, (), **options), num_rows)
@@ -258,19 +265,25 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         return {self._table_name: rows.set_axis(original.index)}
 
     def sample_without_edges(
-        self, edges: Iterable[tuple[Any, Any]], num_rows: int, *, assume_unconfounded: bool = False
+        self,
+        edges: Iterable[tuple[Any, Any]],
+        num_rows: int,
+        *,
+        assume_unconfounded: bool = False,
+        extrapolate: bool = False,
     ) -> dict[str, pd.DataFrame]:
         """Sample rows in which each ``(parent, child)`` edge has no direct influence.
 
         The child reads that parent from an unrelated row, so its own distribution stays plausible.
-        Influence along other paths remains.
+        Influence along other paths remains. The other arguments are those of
+        ``sample_interventions``.
         """
         listed = list(edges)
         if not all(isinstance(edge, tuple | list) and len(edge) == 2 for edge in listed):
             raise ValueError(f"edges must be a list such as [('sex', 'pay')], not {edges!r}.")
         cut = [(str(parent), str(child)) for parent, child in listed]
-        question = self._ask({}, cut, assume_unconfounded=assume_unconfounded)
-        return self._sample_what_if(question, num_rows)
+        options = {'assume_unconfounded': assume_unconfounded, 'extrapolate': extrapolate}
+        return self._sample_what_if(self._ask({}, cut, **options), num_rows)
 
     def _ask(
         self, interventions: Mapping[Any, Any], cut: Sequence[tuple[str, str]], **options: bool
@@ -282,7 +295,7 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             )
         named = {str(name): value for name, value in interventions.items()}
         require_columns([*named, *(name for edge in cut for name in edge)], pipeline.names)
-        return WhatIf(pipeline, self.get_causal_graph(), named, cut, **options)
+        return WhatIf(pipeline, self.get_causal_graph(), self._overlap, named, cut, **options)
 
     def _sample_what_if(self, question: WhatIf, num_rows: int) -> dict[str, pd.DataFrame]:
         require_row_count(num_rows)

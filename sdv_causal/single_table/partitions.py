@@ -60,8 +60,11 @@ class PartitionSampler:
             if name in levels and pipeline.is_direct(name)
         }
 
-    def draw(self, numbers: range) -> pd.DataFrame:
-        """Return the rows with these numbers, which are also their index."""
+    def draw(self, numbers: range, **options: bool) -> pd.DataFrame:
+        """Return the rows with these numbers, which are also their index.
+
+        ``options`` take the place of the sampler's own.
+        """
         synthesizer = self._synthesizer
         pipeline = synthesizer._pipeline
         sequence = np.random.SeedSequence([pipeline.model.seed, self._seed, numbers.start])
@@ -71,7 +74,7 @@ class PartitionSampler:
             self._reseed_transformers(sequence)
             question = None
             if self._interventions is not None:
-                question = synthesizer._ask(self._interventions, (), **self._options)
+                question = synthesizer._ask(self._interventions, (), **self._options | options)
             for part in synthesizer._batches(len(numbers)):
                 made_up = self._make_up(numbers[part])
                 if question is None:

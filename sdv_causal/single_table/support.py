@@ -1,6 +1,5 @@
 """Refusing causal questions that the graph or the data cannot answer."""
 
-import warnings
 from collections.abc import Collection
 
 import networkx as nx
@@ -70,14 +69,14 @@ def require_oriented(
 
 def check_new_values(
     pipeline: Pipeline, name: str, values: Tensor, is_constant: bool, extrapolate: bool
-) -> None:
-    """Refuse, or warn of, values whose effects the training data does not show."""
+) -> str | None:
+    """Refuse values whose effects no training row shows, or return a warning about them."""
     positions = pipeline.positions([name])
     column, values = pipeline.model.columns[positions[0]], values[0]
     # A user's transformer puts a number's own value first. Its codes for levels have no range.
     kinds = modelled_columns(pipeline.processor.metadata.to_dict())
     if not pipeline.is_direct(name) and not (column.is_number and kinds.get(name) == 'number'):
-        return
+        return None
     if values.isnan().any() and not column.has_missing:
         raise UnsupportedQueryError(
             f'The intervention makes column {name!r} missing, which it never was in the training'
@@ -86,10 +85,10 @@ def check_new_values(
     if not column.is_number:
         if is_constant and not values.isnan().any():
             _require_own_effect(name, column, int(values[0]))
-        return
+        return None
     share = float(((values < column.low) | (values > column.high)).double().mean())
     if not share or extrapolate:
-        return
+        return None
     ends = pipeline.model.blank(2)
     for position in positions:
         ends[position] = pipeline.model.columns[position].low
@@ -100,10 +99,9 @@ def check_new_values(
             f'The value for column {name!r} is outside its observed range, {low} to {high}, where'
             ' nothing is known of its effects. Pass extrapolate=True to answer all the same.'
         )
-    warnings.warn(
+    return (
         f'{share:.1%} of the new values of column {name!r} are outside its observed range, {low} to'
-        f' {high}. They are kept unclipped, and their effects are extrapolated.',
-        stacklevel=2,
+        f' {high}. They are kept unclipped, and their effects are extrapolated.'
     )
 
 

@@ -1,5 +1,6 @@
 """Answering a causal question in the user's own columns, dtypes and constraints."""
 
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,17 +13,21 @@ import torch
 from pandas.api.types import is_list_like
 from torch import Tensor
 
-from sdv_causal.scm.intervention import Change, World, apply_change, uncover
+from sdv_causal.scm.intervention import STRUCTURAL, Change, World, apply_change, uncover
+from sdv_causal.scm.noise import make_generator
 from sdv_causal.single_table import support
 from sdv_causal.single_table.cells import merge_cells
 from sdv_causal.single_table.constraints import constraint_columns, describe_constraint
 from sdv_causal.single_table.pipeline import Pipeline
+from sdv_causal.single_table.queries.overlap import Overlap
+from sdv_causal.single_table.queries.unsupported import OverlapCheck
 from sdv_causal.single_table.redrawing import sample_valid, settle
 from sdv_causal.single_table.structure import unreachable_nodes
 from sdv_causal.tables import get_keys
 
 _MAX_TRIES = 40
 _BUDGET = 10_000
+_PROBE_ROWS = 2000
 
 
 class WhatIf:
@@ -32,6 +37,7 @@ class WhatIf:
         self,
         pipeline: Pipeline,
         graph: nx.DiGraph | None,
+        overlap: Mapping[int, Overlap],
         interventions: Mapping[str, Any],
         cut_edges: Sequence[tuple[str, str]] = (),
         *,
@@ -76,7 +82,8 @@ class WhatIf:
             self._responding |= unreachable
         self.has_functions = len(fixed) < len(interventions)
         self._new_cells: dict[str, pd.Series] = {}
-        self._is_checked: set[str] = set()
+        self._warnings: dict[str, str | None] = {}
+        self._pending_check = None if extrapolate else OverlapCheck(pipeline, overlap)
         for name in fixed:
             self._set_column(name, pd.RangeIndex(1), pipeline.model.blank(1))
 
@@ -89,6 +96,8 @@ class WhatIf:
                 f'Even with no change, some rows cannot be made to keep'
                 f' {describe_constraint(constraint)}. Fit a synthesizer without it.'
             )
+        if len(made_up) < _PROBE_ROWS and not self.has_functions:
+            self._probe()
         fresh = self._positions
         return self._answer(natural.rows, natural.values, fresh, fresh, generator)
 
@@ -107,6 +116,20 @@ class WhatIf:
         values, present = pipeline.encode(plain, strict=False)
         unknown = set((~present).nonzero().flatten().tolist())
         return self._answer(frame, values, set(), unknown, generator)
+
+    def _probe(self) -> None:
+        """Judge the question on rows of its own, so that a small sample cannot pass by luck."""
+        model, check = self._pipeline.model, self._pending_check
+        if check and (
+            self._cut or check.depends_on_rows(self._pipeline.positions(self._interventions))
+        ):
+            generator = make_generator(model.device, model.seed)
+            values = model.sample(_PROBE_ROWS, generator, STRUCTURAL)
+            change = self._change(pd.RangeIndex(_PROBE_ROWS))
+            natural = World(values, torch.zeros_like(values, dtype=torch.bool))
+            world = apply_change(model, natural, change, self._positions, generator)
+            check.require(change, values, world.values)
+        self._pending_check = None
 
     def _change(self, index: pd.Index) -> Change:
         policies = {
@@ -128,6 +151,11 @@ class WhatIf:
         change = self._change(factual_rows.index)
         factual = uncover(model, values, change, unknown, generator)
         world = apply_change(model, factual, change, fresh, generator)
+        if self._pending_check:
+            self._pending_check.require(change, factual.values, world.values)
+            self._pending_check = None
+        for warning in filter(None, self._warnings.values()):
+            warnings.warn(warning, stacklevel=2)
         constraints = [
             c for c in self._constraints if set(constraint_columns(c)) <= set(factual_rows)
         ]
@@ -195,9 +223,10 @@ class WhatIf:
             # A dtype such as float32 rounds a drawn value, which is no change of the function's.
             values = encode(cells)
             values = natural[positions].where(values == encode(before), values)
-        if name not in self._is_checked:
-            self._is_checked.add(name)
-            support.check_new_values(pipeline, name, values, is_constant, self._extrapolate)
+        if name not in self._warnings:
+            self._warnings[name] = support.check_new_values(
+                pipeline, name, values, is_constant, self._extrapolate
+            )
         self._new_cells.setdefault(name, pipeline.processor.restyle(name, cells))
         return values
 

@@ -275,3 +275,19 @@ def test_a_killed_worker_loses_and_repeats_no_row(client, fitted, tmp_path):
     assert int(Path(marker).read_text()) in workers
     written = pd.read_parquet(tmp_path / 'rows').sort_values('id', ignore_index=True)
     pd.testing.assert_frame_equal(written, lazy.compute(scheduler='sync'))
+
+
+def test_overlap_is_judged_once_before_any_partition(rng):
+    x = rng.normal(size=2000)
+    frame = pd.DataFrame({'x': x, 'y': rng.normal(size=2000)})
+    frame['common'] = (x > -1.6) & (rng.random(2000) < 0.5)
+    frame['narrow'] = (x > 0) & (rng.random(2000) < 0.5)
+    synthesizer = fit(frame, {'common': 'x', 'narrow': 'x', 'y': ['common', 'narrow']}, epochs=1)
+
+    with pytest.raises(ValueError, match="near their new value of 'narrow'"):
+        sample_dask(synthesizer, 5, interventions={'narrow': True})
+    rows = sample_dask(synthesizer, 5, interventions={'narrow': True}, extrapolate=True).compute()
+    assert rows['narrow'].all()
+    # 5% of the rows lack support, which is a third or more of some partition of three rows.
+    rows = sample_dask(synthesizer, 90, 3, {'common': lambda common: common | True}).compute()
+    assert rows['common'].all()

@@ -15,7 +15,7 @@ from sdv_causal import check_graph
 from sdv_causal.graph.completion import complete_graph
 from sdv_causal.graph.reading import read_graph
 from sdv_causal.tables import infer_table_metadata
-from tests.helpers import TABLE, describe, fit, sample
+from tests.helpers import TABLE, describe, fit, sample, slope
 
 pytestmark = pytest.mark.filterwarnings('ignore:The data need edges')
 
@@ -64,6 +64,19 @@ def test_only_a_query_that_depends_on_an_added_edge_is_refused(customers):
     with pytest.raises(ValueError, match='edge (plan -- support|support -- plan), which fit added'):
         synthesizer.sample_interventions({'plan': True}, 10)
     assert synthesizer.sample_interventions({'offer': True}, 10)[TABLE]['offer'].all()
+
+
+@pytest.mark.parametrize('missing', [('a', 'b'), ('b', 'a')])
+def test_an_added_edge_between_two_effects_decides_no_intervention(draw_linear, missing):
+    declared = [('t', 'a'), ('t', 'b'), ('x', 'a')]
+    table = draw_linear([*declared, missing])
+    synthesizer = fit(table, declared)
+    rows = synthesizer.sample_interventions({'t': 1}, 10_000)[TABLE]
+
+    for name in 'ab':  # t is a root, so its effect is its slope
+        assert rows[name].mean() == pytest.approx(slope(table['t'], table[name]), abs=0.1)
+    with pytest.raises(ValueError, match='edge (a -- b|b -- a)'):
+        synthesizer.sample_counterfactuals(table, {'t': 1})
 
 
 def test_the_graph_can_be_followed_exactly(customers):

@@ -207,9 +207,12 @@ def test_extrapolation_is_refused_or_announced(line):
     with pytest.raises(ValueError, match="'x' is outside its observed range.*extrapolate=True"):
         do(synthesizer, {'x': 15})
     assert do(synthesizer, {'x': 15}, extrapolate=True)['y'].mean() == pytest.approx(30.5, abs=0.3)
-    with pytest.warns(UserWarning, match=r"(4[6-9]|5[0-3])\.\d% of the new values of column 'x'"):
-        rows = do(synthesizer, {'x': lambda x: x * 2})
-    assert rows['x'].max() > 19
+    with pytest.warns(UserWarning, match=r"(1[4-8])\.\d% of the new values of column 'x'"):
+        rows = do(synthesizer, {'x': lambda x: x * 1.2})
+    assert rows['x'].max() > 11.9
+    with pytest.raises(ValueError, match="near their new value of 'x'.*extrapolate=True"):
+        do(synthesizer, {'x': lambda x: x * 2})
+    assert do(synthesizer, {'x': lambda x: x * 2}, extrapolate=True)['x'].max() > 19
 
 
 def test_constraints_hold_under_an_intervention_or_refuse_it(line):

@@ -1,0 +1,1 @@
+"""Whether the training rows can answer a causal question."""
