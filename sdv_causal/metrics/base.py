@@ -1,7 +1,7 @@
 """What the metrics have in common."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sdmetrics.goal import Goal
@@ -32,6 +32,8 @@ class TableMetric(SingleTableMetric):
         synthetic_data: Data,
         metadata: Any = None,
         table_name: str | None = None,
+        *,
+        subject_column: str | Literal[False] | None = None,
         **options: Any,
     ) -> Breakdown:
         """Return the score and its parts.
@@ -41,13 +43,22 @@ class TableMetric(SingleTableMetric):
             synthetic_data: The same, with any number of rows.
             metadata: A ``Metadata`` or its dict. By default, dtypes decide each column's kind.
             table_name: The table to score, where there are several.
+            subject_column: The column that names each row's subject, or False if the rows are
+                independent. By default it is found as the synthesizers find it.
             **options: The options that the metric's class lists.
 
         Returns:
             ``score``, the metric's own entries, and ``skipped_columns``: those that are constant
             or empty in the real rows.
         """
-        tables = Comparison.read(real_data, synthetic_data, metadata, table_name)
+        tables = Comparison.read(
+            real_data,
+            synthetic_data,
+            metadata,
+            table_name,
+            subject_column=subject_column,
+            options=options,
+        )
         return {**cls.score(tables, **options), 'skipped_columns': tables.skipped_columns}
 
     @classmethod

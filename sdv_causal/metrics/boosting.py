@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
 
 from sdv_causal.metrics.comparison import is_category
 from sdv_causal.metrics.features import MAX_LEVELS, SEED, take_rows
@@ -13,23 +12,30 @@ DETECTION_ROWS = 10_000
 DETECTION_FOLDS = 3
 
 
-def detection_auc(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
+def detection_auc(
+    real: pd.DataFrame, synthetic: pd.DataFrame, subjects: list[np.ndarray] | None = None
+) -> float:
     """Return the 3-fold ROC AUC of telling real rows from as many synthetic ones. 0.5 is ideal.
 
     Args:
         real: A ``Comparison``'s real rows or, better, its held-out rows. Up to 10,000 are used.
         synthetic: Its synthetic rows.
+        subjects: The subject of each row of the two. A fold then holds whole subjects, so that the
+            trees cannot win by knowing them again.
     """
     num_rows = min(len(real), len(synthetic), DETECTION_ROWS)
-    if num_rows < DETECTION_FOLDS:
-        return np.nan
     rows = pd.concat([take_rows(real, num_rows), take_rows(synthetic, num_rows)])
     labels = np.repeat([0, 1], num_rows)
     # A second shuffle from the same seed would undo the first, and cut a sorted table into blocks.
-    folds = StratifiedKFold(DETECTION_FOLDS)
+    folds = np.tile(np.arange(num_rows) * DETECTION_FOLDS // num_rows, 2)
+    if subjects is not None:
+        shuffled = (take_rows(pd.Series(codes), num_rows) for codes in subjects)
+        folds = np.concatenate([pd.factorize(codes)[0] for codes in shuffled]) % DETECTION_FOLDS
+    if len(np.unique(2 * folds + labels)) < 2 * DETECTION_FOLDS:
+        return np.nan
     scores = [
-        _fit_and_score(rows.iloc[train], labels[train], rows.iloc[test], labels[test])
-        for train, test in folds.split(labels, labels)
+        _fit_and_score(rows[~is_test], labels[~is_test], rows[is_test], labels[is_test])
+        for is_test in folds == np.arange(DETECTION_FOLDS)[:, None]
     ]
     return float(np.mean(scores))
 

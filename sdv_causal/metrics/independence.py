@@ -12,7 +12,7 @@ from sdv_causal.graph.independence import (
     implied_independences,
 )
 from sdv_causal.metrics.base import Breakdown, TableMetric, by_column, mean_of_known
-from sdv_causal.metrics.comparison import Comparison
+from sdv_causal.metrics.comparison import REAL, SYNTHETIC, Comparison
 from sdv_causal.metrics.features import SEED
 from sdv_causal.metrics.structure import get_structure
 
@@ -46,10 +46,11 @@ class IndependenceSimilarity(TableMetric):
             'independence': [independences[index] for index in np.sort(drawn)],
         }
         # A strength depends a little on the number of rows, so both tables give the same number.
-        num_rows = min(len(tables.real), len(tables.synthetic), MAX_ROWS)
+        frames = [tables.get_independent_rows(role) for role in (REAL, SYNTHETIC)]
+        num_rows = min(*map(len, frames), MAX_ROWS)
         testers = [
             IndependenceTester(rows, tables.plain_metadata, structure, max_rows=num_rows)
-            for rows in (tables.real, tables.synthetic)
+            for rows in frames
         ]
         claims = {
             claim: _score_claims(testers, each, num_rows, claim)

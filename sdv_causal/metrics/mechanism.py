@@ -6,7 +6,7 @@ from scipy.special import betaln
 from sklearn.tree import DecisionTreeClassifier
 
 from sdv_causal.metrics.base import Breakdown, TableMetric, by_column, mean_of_known
-from sdv_causal.metrics.comparison import Comparison, is_category
+from sdv_causal.metrics.comparison import REAL, SYNTHETIC, Comparison, is_category
 from sdv_causal.metrics.effects.conclusions import WRONG
 from sdv_causal.metrics.effects.main_effects import get_main_effects
 from sdv_causal.metrics.features import (
@@ -51,7 +51,9 @@ class MechanismSimilarity(TableMetric):
     def score(cls, tables: Comparison) -> Breakdown:
         """Return the score, each column's under ``columns``, its ``parents`` and its ``faults``."""
         parents = {name: list(each) for name, each in get_structure(tables).pred.items()}
-        real, synthetic = (take_rows(rows, MAX_ROWS) for rows in (tables.real, tables.synthetic))
+        real, synthetic = (
+            take_rows(tables.get_independent_rows(role), MAX_ROWS) for role in (REAL, SYNTHETIC)
+        )
         rows = pd.concat([real, synthetic], ignore_index=True)
         is_real = np.arange(len(rows)) < len(real)
         # Some rows choose the strata and the others are compared, so the choice biases nothing.
@@ -98,7 +100,7 @@ def _score_column(
         classes = to_classes(column, column, NUM_BINS, MAX_LEVELS)
     else:
         classes = _bin_within_strata(column, values, strata, is_real)
-    return 1 - _distance_beyond_chance(
+    return 1 - distance_beyond_chance(
         strata[is_compared], classes[is_compared], is_real[is_compared]
     )
 
@@ -142,7 +144,7 @@ def _bin_within_strata(
     return np.where(masses < 0, bins, NUM_BINS + 1 + masses)
 
 
-def _distance_beyond_chance(strata: np.ndarray, classes: np.ndarray, is_real: np.ndarray) -> float:
+def distance_beyond_chance(strata: np.ndarray, classes: np.ndarray, is_real: np.ndarray) -> float:
     """Return the strata's mean total variation distance, from 0 at chance to 1 with no overlap."""
     shape = (strata.max() + 1, classes.max() + 1)
     cells = np.ravel_multi_index((strata, classes), shape)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.metrics.base import Breakdown, TableMetric
-from sdv_causal.metrics.comparison import Comparison, is_category, level_text
+from sdv_causal.metrics.comparison import REAL, SYNTHETIC, Comparison, is_category, level_text
 from sdv_causal.metrics.effects.conclusions import LOST, UNKNOWN, Z_95, Coefficient, get_span
 from sdv_causal.metrics.effects.main_effects import find_widest, to_groups
 from sdv_causal.metrics.effects.regression import fit_linear
@@ -60,18 +60,17 @@ class TreatmentEffectSimilarity(TableMetric):
         treated_level = _choose_level(tables.real[treatment], treated_value, 'treated_value')
         outcome_level = _choose_level(tables.real[outcome], outcome_value, 'outcome_value')
 
-        def read(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
-            rows = rows.dropna(subset=[treatment, outcome])
-            return (
-                _to_values(rows[treatment], treated_level),
-                _to_values(rows[outcome], outcome_level),
-                rows[covariates],
-            )
-
-        terms = read(tables.real), read(tables.synthetic)
         widest = find_widest(tables.real, covariates)
-        real, synthetic = (_regress(*each, widest) for each in terms)
-        conclusion, score, error = _conclude(real, synthetic, *terms[0][:2], len(terms[1][0]))
+
+        def analyse(role: str) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
+            rows = tables.frames[role].dropna(subset=[treatment, outcome])
+            doses = to_values(rows[treatment], treated_level)
+            results = to_values(rows[outcome], outcome_level)
+            subjects = tables.subject_codes[role][rows.index] if tables.subjects else None
+            return _regress(doses, results, rows[covariates], widest, subjects), doses, results
+
+        (real, *terms), (synthetic, doses, _) = analyse(REAL), analyse(SYNTHETIC)
+        conclusion, score, error = _conclude(real, synthetic, terms[0], terms[1], len(doses))
         return {
             'score': score,
             'conclusion': conclusion,
@@ -123,19 +122,24 @@ def _as_levels(column: pd.Series) -> pd.Series:
     return column.astype('category').cat.rename_categories(level_text)
 
 
-def _to_values(column: pd.Series, level: str | None) -> np.ndarray:
+def to_values(column: pd.Series, level: str | None) -> np.ndarray:
+    """Return a number as it is, or 1 for the rows at ``level`` and 0 for the others."""
     return (column if level is None else _as_levels(column) == level).to_numpy(float)
 
 
 def _regress(
-    treatment: np.ndarray, outcome: np.ndarray, covariates: pd.DataFrame, widest: str | None
+    treatment: np.ndarray,
+    outcome: np.ndarray,
+    covariates: pd.DataFrame,
+    widest: str | None,
+    subjects: np.ndarray | None,
 ) -> dict[str, float]:
     """Return the treatment's coefficient, with its HC1 standard error and 95% interval."""
     estimate = std_error = np.nan
     if len(treatment) > 2 and (scale := treatment.std()):
         others = to_matrices([covariates.drop(columns=[widest] if widest else [])])
         design = np.column_stack([(treatment - treatment.mean()) / scale, *others])
-        fit = fit_linear(design, outcome - outcome.mean(), to_groups(covariates, widest))
+        fit = fit_linear(design, outcome - outcome.mean(), to_groups(covariates, widest), subjects)
         estimate, std_error = fit.slopes[0] / scale, fit.robust_errors[0] / scale
     return {
         'estimate': float(estimate),

@@ -166,7 +166,7 @@ def _is_derived(
         return True
     if anchor.kind != 'date':
         return False
-    dates = pd.DatetimeIndex(anchors.astype('datetime64[ns]'))
+    dates = pd.DatetimeIndex((anchors / 1e6).round().astype('datetime64[ms]'))
     for part in dates.dayofweek, dates.day, dates.dayofyear, dates.hour:
         order = np.argsort(part, kind='stable')
         is_pair = np.diff(part[order]) == 0

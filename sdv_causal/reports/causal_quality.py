@@ -4,8 +4,9 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from datetime import date
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import networkx as nx
 import pandas as pd
@@ -13,7 +14,8 @@ import plotly.graph_objects as go
 from sdmetrics.reports.base_report import BaseReport
 
 from sdv_causal.metrics.base import mean_of_known
-from sdv_causal.metrics.comparison import Comparison
+from sdv_causal.metrics.comparison import MIN_SUBJECTS, REAL, Comparison
+from sdv_causal.metrics.effects.calendar import list_dates
 from sdv_causal.metrics.structure import get_structure
 from sdv_causal.reports import properties
 from sdv_causal.reports.figures import plot_property
@@ -28,9 +30,10 @@ class CausalQualityReport(BaseReport):
     """How well synthetic rows, from any synthesizer, keep the real table's structure.
 
     It has SDMetrics' ``'Column Shapes'`` and ``'Column Pair Trends'``, then
-    ``'Causal Mechanisms'``, ``'Main Effects'``, ``'Independences'`` and ``'Detection'``. Held-out
-    rows add ``'Memorisation'``, and an analysis adds ``'Treatment Effect'``. The overall score is
-    the mean. A property that the tables are too small to judge is NaN, and its details say so.
+    ``'Causal Mechanisms'``, ``'Main Effects'``, ``'Independences'``, ``'Detection'`` and
+    ``'Disclosure'``. Dates add ``'Calendar'``, held-out rows add ``'Memorisation'``, and an
+    analysis adds ``'Treatment Effect'``. The overall score is the mean. A property that the tables
+    are too small to judge is NaN, and its details say so.
 
     With a graph in the metadata there is also ``'Graph Check'``. It has details and a picture but
     no score, since it tests the graph on the real rows: low scores with missing edges there point
@@ -53,6 +56,8 @@ class CausalQualityReport(BaseReport):
         table_name: str | None = None,
         holdout_data: Data | None = None,
         analysis: Mapping[str, Any] | None = None,
+        subject_column: str | Literal[False] | None = None,
+        min_subjects: int = MIN_SUBJECTS,
     ) -> None:
         """Compute every property.
 
@@ -67,12 +72,31 @@ class CausalQualityReport(BaseReport):
             holdout_data: Real rows that the synthesizer never saw.
             analysis: The options of ``TreatmentEffectSimilarity``, such as
                 ``{'treatment_column': 'dose', 'outcome_column': 'relapse'}``.
+            subject_column: The column that names each row's subject, or False if the rows are
+                independent. By default it is found as the synthesizers find it.
+            min_subjects: A value that fewer subjects hold is rare. The report counts such values in
+                the synthetic rows, and names none.
         """
         start = time.perf_counter()
         self._validate_constraints_input(constraints)
+        if (
+            isinstance(min_subjects, bool)
+            or not isinstance(min_subjects, Integral)
+            or min_subjects < 1
+        ):
+            raise ValueError(f'`min_subjects` must be a whole number from 1, not {min_subjects!r}.')
         tables = Comparison.read(
-            real_data, synthetic_data, metadata, table_name, holdout_data=holdout_data
+            real_data,
+            synthetic_data,
+            metadata,
+            table_name,
+            holdout_data=holdout_data,
+            subject_column=subject_column,
+            min_subjects=min_subjects,
+            options=analysis,
         )
+        if verbose and tables.subjects:
+            print(tables.subjects.reason)
         found = {}
         for name, evaluate in _choose_properties(tables, analysis).items():
             found[name] = evaluate(tables)
@@ -87,6 +111,12 @@ class CausalQualityReport(BaseReport):
             'num_rows_real_data': len(tables.real),
             'num_rows_synthetic_data': len(tables.synthetic),
             'num_rows_holdout_data': 0 if tables.holdout is None else len(tables.holdout),
+            'num_subjects_real_data': tables.count_subjects(REAL),
+            'subjects': tables.subjects and tables.subjects.reason,
+            'min_subjects': int(min_subjects),
+            'made_up_columns': [
+                name for name in tables.metadata['columns'] if name not in tables.real
+            ],
             'skipped_columns': tables.skipped_columns,
             'columns_outside_graph': [name for name in tables.columns if name not in (graph or ())],
         }
@@ -152,6 +182,8 @@ class CausalQualityReport(BaseReport):
             raise ValueError(f'This report is on the table {own_name!r}, not {table_name!r}.')
         needs = {
             properties.MAIN_EFFECTS: 'Generate it again with this release.',
+            properties.DISCLOSURE: 'Generate it again with this release.',
+            properties.CALENDAR: 'It takes a column whose sdtype is datetime.',
             properties.EFFECT: 'Pass `analysis` to `generate`.',
             properties.MEMORISATION: 'Pass `holdout_data` to `generate`.',
             properties.GRAPH_CHECK: 'Call `metadata.set_causal_graph` before `generate`.',
@@ -174,9 +206,12 @@ def _choose_properties(
     if analysis is not None:
         effect = properties.evaluate_effect(tables, analysis)  # Likewise for a faulty analysis.
         chosen[properties.EFFECT] = lambda _: effect
+    if list_dates(tables):
+        chosen[properties.CALENDAR] = properties.evaluate_calendar
     chosen[properties.DETECTION] = properties.evaluate_detection
     if tables.holdout is not None:
         chosen[properties.MEMORISATION] = properties.evaluate_memorisation
+    chosen[properties.DISCLOSURE] = properties.evaluate_disclosure
     if has_graph:
         chosen[properties.GRAPH_CHECK] = properties.evaluate_graph
     return chosen

@@ -7,6 +7,7 @@ import pandas as pd
 
 from sdv_causal.graph.checking import MISSING_EDGE
 from sdv_causal.metrics.effects import conclusions
+from sdv_causal.metrics.privacy import copying
 from sdv_causal.reports import properties
 from sdv_causal.reports.properties import Property
 from sdv_causal.reports.style import GOOD_SCORE, POOR_SCORE
@@ -49,8 +50,10 @@ def list_findings(found: Mapping[str, Property]) -> Iterator[Finding]:
         properties.MECHANISMS: _describe_mechanisms,
         properties.MAIN_EFFECTS: _describe_main_effects,
         properties.GRAPH_CHECK: _describe_graph,
+        properties.CALENDAR: _describe_calendar,
         properties.DETECTION: _describe_detection,
         properties.MEMORISATION: _describe_memorisation,
+        properties.DISCLOSURE: _describe_disclosure,
     }
     for name, describe in describers.items():
         if name not in found:
@@ -93,7 +96,7 @@ def _describe_main_effects(found: Property) -> Sentences:
         f'The effect of {row.Term} on {row.Outcome} is {row.Conclusion}: '
         f'{format_number(row.Real)} in the real rows and {format_number(row.Synthetic)} in the '
         'synthetic ones.'
-        for row in changed.head(MAX_EXAMPLES).itertuples()
+        for row in drop_repeats(changed, 'Column', 'Predictor').head(MAX_EXAMPLES).itertuples()
     )
     grade = 'poor' if changed['Beyond Chance'].any() or found.score < POOR_SCORE else 'fair'
     return grade, f'Of {len(details)} coefficients: {tally}.', f'{examples} {evidence}'
@@ -135,6 +138,29 @@ def _with_interval(effect: pd.Series) -> str:
     return estimate if pd.isna(effect['Estimate']) else f'{estimate} (95% interval {low} to {high})'
 
 
+def _describe_calendar(found: Property) -> Sentences:
+    weak = found.details[found.details['Score'] < GOOD_SCORE]
+    if weak.empty:
+        evidence = (
+            'That goes for the weekday, the time of day, the place in the month and the season.'
+        )
+        return 'good', 'Dates follow the calendar as in the real rows.', evidence
+    named = ', '.join(
+        f'{name_pattern(row)} ({row["Score"]:.2f})' for _, row in weak.head(MAX_EXAMPLES).iterrows()
+    )
+    return (
+        get_grade(weak['Score'].min()),
+        'Dates do not keep their calendar patterns.',
+        f'Weakest: {named}.',
+    )
+
+
+def name_pattern(row: pd.Series) -> str:
+    """Return a few words for one row of the calendar's details."""
+    pattern = f'{row["Pattern"]} of {row["Column"]}'
+    return f'{row["Effect On"]} by {pattern}' if row['Effect On'] else pattern
+
+
 def _describe_detection(found: Property) -> Sentences:
     grade = get_grade(found.score)
     ability = {'good': 'can hardly', 'fair': 'can sometimes', 'poor': 'can'}[grade]
@@ -149,14 +175,45 @@ def _describe_detection(found: Property) -> Sentences:
 def _describe_memorisation(found: Property) -> Sentences:
     grade = get_grade(found.score)
     first = found.details.iloc[0]
+    compared = first.get('Compared', copying.ROWS)
+    rival = (
+        'a real one is to the next'
+        if first.get('Against') == copying.OTHERS
+        else 'to a held-out one'
+    )
+    verb = 'copy' if grade == 'poor' else 'lean towards'
+    headline = f'Synthetic {compared} {verb} the training {compared}.'
     return (
         grade,
-        'There is no sign of wholesale copying.'
-        if grade == 'good'
-        else 'Synthetic rows lean towards the training rows.',
-        f'{first["Closer"]:.1%} are nearer to a training row than to a held-out one. New rows give '
-        f'50%, and a copy up to {first["Closer If Copied"]:.0%}. This is no guarantee of privacy.',
+        'There is no sign of wholesale copying.' if grade == 'good' else headline,
+        f'{first["Closer"]:.1%} of the {compared} are nearer to a training one than {rival}. '
+        f'New {compared} give 50%, and a copy up to {first["Closer If Copied"]:.0%}. This is no '
+        'guarantee of privacy.',
     )
+
+
+def _describe_disclosure(found: Property) -> Sentences:
+    leaks = found.details[found.details['Beyond Chance'] > 0]
+    if leaks.empty:
+        total = found.details['Rare Values'].sum()
+        evidence = f'The real rows hold {total:,}. Combinations of columns were not searched.'
+        return 'good', 'No rare real value is in the synthetic rows beyond chance.', evidence
+    named = ', '.join(
+        f'{row["Column"]} ({row["Beyond Chance"]:,} of {row["Rare Values"]:,})'
+        for _, row in leaks.head(MAX_EXAMPLES).iterrows()
+    )
+    more = f', and {len(leaks) - MAX_EXAMPLES} more columns' if len(leaks) > MAX_EXAMPLES else ''
+    return (
+        'poor',
+        'The synthetic rows give away rare real values.',
+        f'Beyond chance: {named}{more}.',
+    )
+
+
+def drop_repeats(details: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """Keep the first row of each pair of columns, whichever way round it is written."""
+    pairs = pd.Series(map(frozenset, details[[first, second]].to_numpy()), details.index, object)
+    return details[~pairs.duplicated()]
 
 
 def format_number(value: float) -> str:

@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from sdv_causal.metrics.effects.conclusions import CLOSE_SCORE
 from sdv_causal.reports import properties
 from sdv_causal.reports.figures import plot_property
-from sdv_causal.reports.findings import format_number, get_grade, list_findings
+from sdv_causal.reports.findings import drop_repeats, format_number, get_grade, list_findings
 from sdv_causal.reports.properties import Property
 
 MAX_TABLE_ROWS = 8
@@ -41,10 +41,18 @@ _EXPLANATIONS = {
         'Each point is a pair of columns, given the parents of one of them. Below the diagonal, '
         'the synthetic rows lost a dependence. Above it, they invented one.'
     ),
+    properties.DISCLOSURE: (
+        'The real values that fewer than {} subjects hold, and how many are in the synthetic rows. '
+        'A made-up number, date or name can match one by chance, and a level cannot.'
+    ),
+    properties.CALENDAR: (
+        'How each date falls on the calendar, and how other columns change with that, in the '
+        'synthetic rows against the real ones. 1 means no difference beyond chance.'
+    ),
     properties.SHAPES: "SDMetrics' comparison of each column's own distribution.",
     properties.TRENDS: "SDMetrics' comparison of every pair of columns.",
     properties.DETECTION: 'The ROC AUC of boosted trees that learn to tell the tables apart.',
-    properties.MEMORISATION: 'The share of rows nearer to a training row than a held-out one.',
+    properties.MEMORISATION: 'The share of rows or subjects that lie near the training ones.',
 }
 _HALF_WIDTH = (properties.SHAPES, properties.TRENDS, properties.DETECTION, properties.MEMORISATION)
 
@@ -70,6 +78,8 @@ def render_page(
         'held-out': info['num_rows_holdout_data'],
     }
     facts = [f'{count:,} {role} rows' for role, count in counts.items() if count]
+    if info.get('subjects'):
+        facts.insert(1, f'{info["num_subjects_real_data"]:,} real subjects')
     folder = files(__package__)
     return Template((folder / 'page.html').read_text(encoding='utf-8')).substitute(
         title=escape(info['table_name'] or 'Synthetic table'),
@@ -97,10 +107,15 @@ def _render_section(
         tables = [_render_table(rows) for _, rows in kinds]
         table = ''.join(tables) or '<p class="note">The check found nothing to report.</p>'
     elif name == properties.INDEPENDENCES:
-        table = _render_table(_drop_repeats(details[details['Score'] < 1], 'Column', 'Other'))
+        table = _render_table(drop_repeats(details[details['Score'] < 1], 'Column', 'Other'))
     elif name == properties.MAIN_EFFECTS:
-        changed = details[details['Score'] < CLOSE_SCORE]
-        table = _render_table(changed.drop(columns=['Column', 'Beyond Chance']))
+        changed = drop_repeats(details[details['Score'] < CLOSE_SCORE], 'Column', 'Predictor')
+        table = _render_table(changed.drop(columns=['Column', 'Predictor', 'Beyond Chance']))
+    elif name == properties.DISCLOSURE:
+        text = text.format(info['min_subjects'])
+        table = _render_table(details[details['Beyond Chance'] > 0])
+    elif name == properties.SHAPES and (made_up := info.get('made_up_columns')):
+        text += f' Keys, names and other PII are not compared: {_list_names(made_up)}.'
     elif name == properties.EFFECT:
         treatment, outcome, given = details.loc[0, ['Treatment', 'Outcome', 'Given']]
         adjustment = f'adjusted for {_list_names(given)}' if given else 'with no adjustment'
@@ -109,7 +124,7 @@ def _render_section(
     if len(errors := details.get('Error', ())) and pd.isna(found.score):
         text += f' {errors[0]}'
 
-    has_picture = name != properties.GRAPH_CHECK and len(details)
+    has_picture = name not in (properties.GRAPH_CHECK, properties.DISCLOSURE) and len(details)
     picture = _render_figure(plot_property(name, details, structure), name) if has_picture else ''
     badge = '' if pd.isna(found.score) else f'<span>{_percent(found.score)}</span>'
     return (
@@ -147,12 +162,6 @@ def _describe_coverage(info: Mapping[str, Any], structure: nx.DiGraph) -> str:
     return text
 
 
-def _drop_repeats(details: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
-    """Keep the first row of each pair of columns, whichever way round it is written."""
-    pairs = pd.Series(map(frozenset, details[[first, second]].to_numpy()), details.index, object)
-    return details[~pairs.duplicated()]
-
-
 def _render_table(details: pd.DataFrame) -> str:
     if details.empty:
         return ''
@@ -161,12 +170,14 @@ def _render_table(details: pd.DataFrame) -> str:
     def cell(value: object) -> str:
         if isinstance(value, float):
             return f'<td class="number">{format_number(value)}</td>'
+        if isinstance(value, int):
+            return f'<td class="number">{value:,}</td>'
         if isinstance(value, list):
             return f'<td class="names">{escape(_list_names(value))}</td>'
         return f'<td>{escape(str(value))}</td>'
 
     head = ''.join(
-        f'<th class="{"number" if column.dtype.kind == "f" else "text"}">{name}</th>'
+        f'<th class="{"number" if column.dtype.kind in "if" else "text"}">{name}</th>'
         for name, column in details.items()
     )
     shown = details.head(MAX_TABLE_ROWS).itertuples(index=False)

@@ -10,14 +10,16 @@ import pandas as pd
 from sdv_causal.graph.checking import check_graph
 from sdv_causal.metrics.base import mean_of_known
 from sdv_causal.metrics.boosting import detection_auc
-from sdv_causal.metrics.comparison import Comparison
+from sdv_causal.metrics.comparison import HELD_OUT, REAL, SYNTHETIC, Comparison
+from sdv_causal.metrics.effects.calendar import compare_calendars
 from sdv_causal.metrics.effects.main_effects import compare_main_effects
 from sdv_causal.metrics.features import take_rows
 from sdv_causal.metrics.independence import MAX_ROWS, IndependenceSimilarity
 from sdv_causal.metrics.mechanism import MechanismSimilarity
-from sdv_causal.metrics.memorisation import SYNTHETIC_ROWS, closer_share
+from sdv_causal.metrics.privacy.copying import find_copying
+from sdv_causal.metrics.privacy.disclosure import count_disclosures, score_disclosures
 from sdv_causal.metrics.shapes_and_trends import score_column_shapes, score_pair_trends
-from sdv_causal.metrics.treatment_effect import TreatmentEffectSimilarity
+from sdv_causal.metrics.treatment_effect import TreatmentEffectSimilarity, to_values
 from sdv_causal.reports.style import POOR_SCORE
 
 SHAPES = 'Column Shapes'
@@ -26,8 +28,10 @@ MECHANISMS = 'Causal Mechanisms'
 MAIN_EFFECTS = 'Main Effects'
 INDEPENDENCES = 'Independences'
 EFFECT = 'Treatment Effect'
+CALENDAR = 'Calendar'
 DETECTION = 'Detection'
 MEMORISATION = 'Memorisation'
+DISCLOSURE = 'Disclosure'
 GRAPH_CHECK = 'Graph Check'
 
 MIN_ROWS = 100  # With fewer, a correlation of a quarter could be lost and not show.
@@ -85,7 +89,7 @@ def evaluate_main_effects(tables: Comparison) -> Property:
     details = details.sort_values(['score', 'drift'], ascending=[True, False], ignore_index=True)
     if len(details) and np.isnan(score):
         details['error'] = 'The tables are too small to tell whether any coefficient is kept.'
-    return _doubt_if_small(tables, Property(score, _with_headings(details)))
+    return _doubt_if_small(tables, Property(score, _with_headings(details)), by_subject=False)
 
 
 def evaluate_independences(tables: Comparison) -> Property:
@@ -102,7 +106,11 @@ def evaluate_effect(tables: Comparison, analysis: Mapping[str, Any]) -> Property
     breakdown = TreatmentEffectSimilarity.score(tables, **analysis)
 
     def describe(column: object, level: str | None) -> str:
-        return str(column) if level is None else f'{column} = {level}'
+        if level is None:
+            return str(column)
+        holders = tables.subject_codes[REAL][to_values(tables.real[str(column)], level) > 0]
+        is_rare = len(set(holders)) < tables.min_subjects
+        return f'{column} = {"a rare value" if is_rare else level}'
 
     details = pd.DataFrame(
         {
@@ -121,45 +129,63 @@ def evaluate_effect(tables: Comparison, analysis: Mapping[str, Any]) -> Property
     return Property(breakdown['score'], _with_headings(details))
 
 
+def evaluate_calendar(tables: Comparison) -> Property:
+    """Score each date by its worst pattern: of the date itself, or of another column over it."""
+    details = compare_calendars(tables).sort_values('score', ignore_index=True)
+    score = details.groupby('column')['score'].min().mean()
+    return _doubt_if_small(tables, Property(score, _with_headings(details)), by_subject=False)
+
+
 def evaluate_detection(tables: Comparison) -> Property:
     """Score how hard synthetic rows are to tell from held-out rows, or else from the real ones."""
-    against, rows = (
-        ('real', tables.real) if tables.holdout is None else ('held-out', tables.holdout)
+    against = REAL if tables.holdout is None else HELD_OUT
+    subjects = [tables.subject_codes[role] for role in (against, SYNTHETIC)]
+    auc = detection_auc(
+        tables.frames[against], tables.synthetic, subjects if tables.subjects else None
     )
-    auc = detection_auc(rows, tables.synthetic)
     score = float(np.clip(2 - 2 * auc, 0, 1))
     details = pd.DataFrame([{'Against': against, 'ROC AUC': auc, 'Score': score}])
-    return _doubt_if_small(tables, Property(score, details))
+    return _doubt_if_small(tables, Property(score, details), by_subject=False)
 
 
 def evaluate_memorisation(tables: Comparison) -> Property:
-    """Score 1 for rows no nearer to the training rows than chance allows, and 0 for a copy."""
-    closer = closer_share(tables.real, tables.holdout, tables.synthetic)
-    num_compared = min(len(tables.real), len(tables.holdout))  # type: ignore[arg-type]
-    # A copy shows only if its original is among the training rows that were compared.
-    if_copied = 0.5 + 0.5 * num_compared / len(tables.real)
-    noise = 0.5 * np.sqrt(1 / num_compared + 1 / min(len(tables.synthetic), SYNTHETIC_ROWS))
-    details = {'Closer': closer, 'Closer If Copied': if_copied, 'Score': np.nan}
-    if if_copied < 0.5 + 3 * noise:
-        error = 'There are too few held-out or synthetic rows to tell a copy from new rows.'
-        return Property(np.nan, pd.DataFrame([{**details, 'Error': error}]))
-    score = float(np.clip((if_copied - closer) / (if_copied - 0.5 - noise), 0, 1))
-    return Property(score, pd.DataFrame([{**details, 'Score': score}]))
+    """Score 1 for rows and subjects no nearer to the real ones than chance, and 0 for a copy."""
+    details = _with_headings(find_copying(tables).sort_values('score', ignore_index=True))
+    if details['Score'].isna().all():
+        details['Error'] = (
+            'There are too few held-out or synthetic rows to tell a copy from new rows.'
+        )
+    return Property(float(details['Score'].min()), details)
+
+
+def evaluate_disclosure(tables: Comparison) -> Property:
+    """Count each column's rare real values in the synthetic rows, and list the worst first."""
+    details = count_disclosures(tables).sort_values(
+        ['score', 'beyond_chance'], ascending=[True, False], ignore_index=True
+    )
+    return Property(score_disclosures(details), _with_headings(details))
 
 
 def evaluate_graph(tables: Comparison) -> Property:
     """Check the graph against the real rows. That judges no synthetic row, so it has no score."""
-    findings = check_graph(take_rows(tables.real, MAX_ROWS), tables.graph, tables.plain_metadata)
+    rows = take_rows(tables.get_independent_rows(REAL), MAX_ROWS)
+    findings = check_graph(rows, tables.graph, tables.plain_metadata)
     return Property(np.nan, _with_headings(findings))
 
 
-def _doubt_if_small(tables: Comparison, found: Property) -> Property:
+def _doubt_if_small(tables: Comparison, found: Property, by_subject: bool = True) -> Property:
     """Withhold the high scores of tables so small that poor rows would earn them too."""
-    role = 'real' if len(tables.real) < MIN_ROWS else 'synthetic'
-    if min(len(tables.real), len(tables.synthetic)) >= MIN_ROWS or found.score < POOR_SCORE:
+    by_subject &= tables.subjects is not None
+    sizes = {
+        role: tables.count_subjects(role) if by_subject else len(tables.frames[role])
+        for role in (REAL, SYNTHETIC)
+    }
+    small = [role for role, size in sizes.items() if size < MIN_ROWS]
+    if not small or found.score < POOR_SCORE:
         return found
     error = (
-        f'The {role} table is too small to tell: under {MIN_ROWS} rows, only a gross fault shows.'
+        f'The {small[0]} table is too small to tell: under {MIN_ROWS} '
+        f'{"subjects" if by_subject else "rows"}, only a gross fault shows.'
     )
     scores = found.details['Score']
     return Property(

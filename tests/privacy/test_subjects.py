@@ -7,26 +7,10 @@ import pytest
 
 from sdv_causal.privacy.subjects import find_subjects
 from sdv_causal.tables import infer_table_metadata
+from tests.metrics.worlds import draw_visits
 
 pytestmark = pytest.mark.filterwarnings('error')
 DETAILS = ('record', 'born', 'district', 'diagnosis')
-
-
-def draw_visits(num_people=300, visits=8, seed=0):
-    """Return visits in a shuffled order, with uneven numbers of them for each patient."""
-    rng = np.random.default_rng(seed)
-    people = pd.DataFrame(
-        {
-            'record': [f'R{n}' for n in rng.choice(10**6, num_people, replace=False)],
-            'born': pd.Timestamp('1940')
-            + pd.to_timedelta(rng.integers(23_000, size=num_people), 'D'),
-            'district': rng.choice(list('ABCDEFGHIJKL'), num_people),
-            'diagnosis': rng.choice(list('vwxyz'), num_people),
-        }
-    )
-    rows = people.loc[people.index.repeat(1 + rng.poisson(visits - 1, num_people))]
-    rows = rows.assign(pressure=rng.normal(130, 15, len(rows)).round(), constant=1)
-    return rows.sample(frac=1, random_state=seed)
 
 
 def find(table, subject_column=None, **sdtypes):

@@ -29,6 +29,7 @@ SCORED = [
     'Treatment Effect',
     'Detection',
     'Memorisation',
+    'Disclosure',
 ]
 
 
@@ -179,7 +180,7 @@ def test_messy_tables_and_sdv_metadata(tmp_path, capsys):
 def test_bare_tables_with_no_graph(rows, tmp_path):
     report = generate(rows, rows, describe(rows, edges=None), holdout_data=rows)
     scores = get_scores(report)
-    assert (scores.dropna() == 1).all()
+    assert (scores.drop('Disclosure').dropna() == 1).all()
     assert scores[['Causal Mechanisms', 'Main Effects', 'Detection']].isna().all()
     assert 'There is no causal graph' in Page(report, tmp_path).text
     for name in get_scores(report).index:
@@ -209,3 +210,18 @@ def test_the_layout_runs_left_to_right_with_no_overlap(pairs):
         assert (np.diff([across for across, _ in path]) == 1).all()
     heights = pd.DataFrame(places.values()).sort_values(1).groupby(0)[1]
     assert (heights.diff().dropna() > 0.999).all()
+
+
+def test_an_edge_that_the_synthesizer_added_is_drawn_apart(tmp_path):
+    from sdv.metadata import Metadata
+
+    graph = nx.DiGraph(EDGES[:-1])
+    graph.add_edge(*EDGES[-1], added=True)
+    metadata = Metadata.load_from_dict(describe(REAL, None))
+    metadata.set_causal_graph(graph)
+    generate(REAL[:200], HOLDOUT[:200], metadata).save(tmp_path / 'report.json')
+    report = CausalQualityReport.load(tmp_path / 'report.json')
+    lines = {each.name: each for each in report.get_visualization().data if each.mode == 'lines'}
+    assert [lines[name].x.count(None) for name in ('edges', 'added edges')] == [4, 1]
+    assert lines['edges'].line.color != lines['added edges'].line.color
+    assert 'the synthesizer added them' in Page(report, tmp_path).text

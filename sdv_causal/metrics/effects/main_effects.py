@@ -1,13 +1,13 @@
 """Each column regressed on others, in the real rows and in the synthetic ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from sdv_causal.metrics.comparison import Comparison, is_category
+from sdv_causal.metrics.comparison import MIN_SUBJECTS, REAL, SYNTHETIC, Comparison, is_category
 from sdv_causal.metrics.effects.conclusions import Coefficient
 from sdv_causal.metrics.effects.regression import Fit, fit_linear, fit_logistic
 from sdv_causal.metrics.effects.terms import MAX_LEVELS, Terms, to_outcomes, to_terms
@@ -15,7 +15,7 @@ from sdv_causal.metrics.features import take_rows
 
 REAL_ROWS = 50_000
 SYNTHETIC_ROWS = 20_000, 200_000  # The wider the table, the fewer.
-SYNTHETIC_CELLS = 20_000_000  # Over all the regressions, if each column has all others as terms.
+SYNTHETIC_CELLS = 5_000_000  # Rows times pairs of columns.
 MAX_TERMS = 80
 ROWS_PER_TERM = 5
 NUM_RELATIVES = 8
@@ -23,7 +23,17 @@ RELATIVE_ROWS = 5_000
 PENALTY = 0.01  # As a prior with a standard deviation of 10 on log odds.
 ROUNDING = 1e-6  # Of the unit. A smaller standard error means that the relation is exact.
 
-FIELDS = ['column', 'outcome', 'term', 'model', 'real', 'synthetic', 'std_error', 'drift']
+FIELDS = [
+    'column',
+    'predictor',
+    'outcome',
+    'term',
+    'model',
+    'real',
+    'synthetic',
+    'std_error',
+    'drift',
+]
 FIELDS += ['unit', 'conclusion', 'beyond_chance', 'score']
 
 Estimate = tuple[dict[str, str], Coefficient]
@@ -33,9 +43,15 @@ class MainEffects:
     """Compares regressions on two tables. Each regression is fitted once, whoever asks for it."""
 
     def __init__(self, tables: Comparison) -> None:
-        real = take_rows(tables.real[tables.columns], REAL_ROWS)
-        num_rows = np.clip(SYNTHETIC_CELLS // max(real.shape[1], 1) ** 2 // 4, *SYNTHETIC_ROWS)
-        self._rows = real, take_rows(tables.synthetic, num_rows)
+        real, synthetic = (
+            tables.frames[role][tables.columns].set_axis(tables.subject_codes[role])
+            for role in (REAL, SYNTHETIC)
+        )
+        num_rows = np.clip(SYNTHETIC_CELLS // max(real.shape[1], 1) ** 2, *SYNTHETIC_ROWS)
+        self._rows = take_rows(real, REAL_ROWS), take_rows(synthetic, num_rows)
+        self._has_subjects = tables.subjects is not None
+        self._fixed = tables.subjects.fixed_columns if tables.subjects else ()
+        self._min_subjects = max(tables.min_subjects, MIN_SUBJECTS)
         self._terms = {name: to_terms(*self._get(name)) for name in real}
         self._found: dict[tuple[str, ...], list[Estimate]] = {}
 
@@ -78,20 +94,25 @@ class MainEffects:
         closest = np.argsort(-strengths, axis=1)[:, : min(NUM_RELATIVES, len(names) - 1)]
         return {n: [names[i] for i in sorted(row)] for n, row in zip(names, closest, strict=True)}
 
-    def _get(self, name: str) -> tuple[pd.Series, pd.Series]:
-        return self._rows[0][name], self._rows[1][name]
+    def _get(self, name: str) -> tuple[pd.Series, pd.Series, int]:
+        return self._rows[0][name], self._rows[1][name], self._min_subjects
 
     def _regress(self, name: str, others: Sequence[str]) -> Iterator[Estimate]:
         if not others or not (read := to_outcomes(*self._get(name))):
             return
         label, is_flag, outcomes = read
         widest = find_widest(self._rows[0], others)
-        terms = [self._terms[other] for other in others if other != widest]
+        terms = {other: self._terms[other] for other in others if other != widest}
         known = [np.flatnonzero(~np.isnan(each)) for each in outcomes]
         if not len(known[1]):
             return
         inputs = [
-            (_stack(terms, side, rows), outcomes[side][rows], to_groups(frame, widest)[rows])
+            (
+                _stack(terms.values(), side, rows),
+                outcomes[side][rows],
+                to_groups(frame, widest)[rows],
+                frame.index.to_numpy()[rows] if self._has_subjects else None,
+            )
             for side, (frame, rows) in enumerate(zip(self._rows, known, strict=True))
         ]
         ratio, spread = len(known[0]) / len(known[1]), float(inputs[0][1].std())
@@ -99,36 +120,38 @@ class MainEffects:
         if widest or not is_flag:
             real, synthetic = (fit_linear(*each) for each in inputs)
         if widest:
-            counts = [len(np.unique(groups)) for *_, groups in inputs]
-            (value, error), (other, _) = map(_measure_spread, (real, synthetic), counts)
+            counts = [len(np.unique(groups)) for _, _, groups, _ in inputs]
+            (value, error), (made, _) = map(_measure_spread, (real, synthetic), counts)
+            # Rows that keep each level's real mean also keep its noise, and are as faithful.
+            value = float(np.clip(made, value, real.group_effects.std()))
             if error > ROUNDING * spread:
                 term = f'{widest} (spread of its levels)'
-                yield labels | {'term': term}, Coefficient(value, other, error, ratio, spread)
+                yield (
+                    labels | {'predictor': widest, 'term': term},
+                    Coefficient(value, made, error, ratio, spread),
+                )
         if is_flag:
             # The same penalty per row shrinks both tables alike.
-            real, synthetic = map(
-                fit_logistic, *zip(*inputs, strict=True), PENALTY / np.array([1, ratio])
+            real, synthetic = (
+                fit_logistic(*inputs[0], PENALTY),
+                fit_logistic(*inputs[1], PENALTY / ratio),
             )
             labels, spread = labels | {'model': 'logistic'}, 1 / spread
-        # A robust error is too small for a rare level, and a plain one for uneven noise.
-        errors = np.maximum(real.plain_errors, real.robust_errors)
         described = [
-            (term, each.scale, span)
-            for each in terms
+            (other, term, each.scale, span)
+            for other, each in terms.items()
             for term, span in zip(each.labels, each.spans, strict=True)
         ]
-        for index, (named, scale, span) in enumerate(described):
+        is_fixed = np.array([predictor in self._fixed for predictor, *_ in described], dtype=bool)
+        errors, noises = (_choose_errors(fit, is_fixed) for fit in (real, synthetic))
+        for index, (predictor, named, scale, span) in enumerate(described):
             if named and errors[index] * span > ROUNDING * spread:
-                first, second, error, unit = (
-                    float(each) / scale
-                    for each in (
-                        real.slopes[index],
-                        synthetic.slopes[index],
-                        errors[index],
-                        spread / span,
-                    )
-                )
-                yield labels | {'term': named}, Coefficient(first, second, error, ratio, unit)
+                # Log odds grow uncertain as a level nears all or none, whatever the rows' number.
+                looseness = np.fmax(ratio, is_flag * (noises[index] / errors[index]) ** 2)
+                first, second = real.slopes[index] / scale, synthetic.slopes[index] / scale
+                error, unit = errors[index] / scale, spread / span / scale
+                coefficient = Coefficient(first, second, error, looseness, unit)
+                yield labels | {'predictor': predictor, 'term': named}, coefficient
 
 
 _KNOWN: WeakKeyDictionary[Comparison, MainEffects] = WeakKeyDictionary()
@@ -162,14 +185,20 @@ def to_groups(rows: pd.DataFrame, name: str | None) -> np.ndarray:
     return np.zeros(len(rows), dtype=int) if name is None else rows[name].array.codes
 
 
-def _stack(terms: list[Terms], side: int, rows: np.ndarray) -> np.ndarray:
-    blocks = [each.tables[side][:, rows] for each in terms]
-    return np.concatenate([np.empty((0, len(rows))), *blocks]).T.copy()
+def _stack(terms: Iterable[Terms], side: int, rows: np.ndarray) -> np.ndarray:
+    blocks = [each.tables[side] for each in terms]
+    return np.concatenate(blocks).T[rows].astype(float) if blocks else np.empty((len(rows), 0))
+
+
+def _choose_errors(fit: Fit, is_fixed: np.ndarray) -> np.ndarray:
+    """A robust error is too small for a rare level, and a plain one for uneven noise."""
+    plain = fit.plain_errors * np.where(is_fixed, np.sqrt(fit.design_effect), 1)
+    return np.maximum(plain, fit.robust_errors)
 
 
 def _measure_spread(fit: Fit, num_groups: int) -> tuple[float, float]:
     """Return the standard deviation of the groups' effects beyond noise, and its standard error."""
-    noise = fit.variance / len(fit.residuals)
+    noise = fit.noise * fit.design_effect
     variance = np.maximum(fit.group_effects.var() - (num_groups - 1) * noise, 0)
     doubt = np.sqrt(2 * (num_groups - 1) * noise**2 + 4 * variance * noise)
     return float(np.sqrt(variance)), float(np.sqrt(variance + doubt) - np.sqrt(variance))

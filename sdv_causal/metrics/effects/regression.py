@@ -12,14 +12,18 @@ COLLINEAR = 1e-10
 
 
 class Fit(NamedTuple):
-    """A regression's slopes and their standard errors. A slope that no row decides is NaN."""
+    """A regression's slopes and their standard errors. A slope that no row decides is NaN.
+
+    ``noise`` is the variance of a mean of the residuals, were they independent. Rows that share
+    subjects make it ``design_effect`` times that.
+    """
 
     slopes: np.ndarray
     plain_errors: np.ndarray
     robust_errors: np.ndarray
-    residuals: np.ndarray
     group_effects: np.ndarray
-    variance: float
+    noise: float
+    design_effect: float
 
 
 def sum_by(groups: np.ndarray) -> sparse.csr_array:
@@ -29,7 +33,7 @@ def sum_by(groups: np.ndarray) -> sparse.csr_array:
 
 
 def fit_linear(
-    design: np.ndarray, outcome: np.ndarray, groups: np.ndarray, subjects: np.ndarray | None = None
+    design: np.ndarray, outcome: np.ndarray, groups: np.ndarray, subjects: np.ndarray | None
 ) -> Fit:
     """Fit least squares within ``groups``. The robust errors are HC1, clustered by ``subjects``."""
     totals = sum_by(groups)
@@ -51,9 +55,9 @@ def fit_linear(
         blank * slopes,
         blank * np.sqrt(inverse.diagonal() * variance),
         blank * _sandwich(free, residuals, inverse, subjects) * np.sqrt(inflation),
-        residuals,
         totals.T @ (levels - means @ slopes),
-        variance,
+        variance / len(outcome),
+        _measure_design_effect(residuals, len(sizes), subjects),
     )
 
 
@@ -61,22 +65,24 @@ def fit_logistic(
     design: np.ndarray,
     outcome: np.ndarray,
     groups: np.ndarray,
+    subjects: np.ndarray | None,
     penalty: float,
-    subjects: np.ndarray | None = None,
 ) -> Fit:
     """Fit log odds. A light ridge ``penalty`` keeps them finite where a term separates the rows."""
     totals = sum_by(groups)
     ridge = penalty * np.eye(design.shape[1])
     base = np.log((outcome.sum() + 0.5) / ((1 - outcome).sum() + 0.5))
     slopes, levels = np.zeros(design.shape[1]), np.zeros(totals.shape[0])
+    weighted = np.empty_like(design)
     for _ in range(MAX_STEPS):
         chances = expit(base + design @ slopes + totals.T @ levels)
         residuals, weights = outcome - chances, chances * (1 - chances)
         # The groups' block of the Hessian is diagonal, so it is eliminated before solving.
-        weighted = design * weights[:, None]
+        roots = np.sqrt(weights)
+        np.multiply(design, roots[:, None], out=weighted)
         sizes = totals @ weights + penalty
-        means = totals @ weighted / sizes[:, None]
-        inverse = np.linalg.inv(design.T @ weighted - means.T * sizes @ means + ridge)
+        means = totals.multiply(roots).tocsr() @ weighted / sizes[:, None]
+        inverse = np.linalg.inv(weighted.T @ weighted - means.T * sizes @ means + ridge)
         pulls = totals @ residuals - penalty * levels
         step = inverse @ (residuals @ design - penalty * slopes - pulls @ means)
         level_step = pulls / sizes - means @ step
@@ -90,10 +96,20 @@ def fit_logistic(
         blank * slopes,
         blank * np.sqrt(inverse.diagonal()),
         blank * _sandwich(design - totals.T @ means, residuals, inverse, subjects),
-        residuals,
         totals.T @ levels,
-        float(weights.mean()),
+        float(weights.mean()) / len(outcome),
+        _measure_design_effect(residuals, len(sizes), subjects),
     )
+
+
+def _measure_design_effect(
+    residuals: np.ndarray, num_groups: int, subjects: np.ndarray | None
+) -> float:
+    if subjects is None or not residuals.any():
+        return 1.0
+    sums = sum_by(subjects) @ residuals
+    inflation = len(sums) / max(len(sums) - num_groups, 1)
+    return max(float(sums @ sums / (residuals @ residuals) * inflation), 1.0)
 
 
 def _sandwich(

@@ -1,16 +1,19 @@
-"""A ``Comparison``'s columns as the terms and the outcomes of regressions."""
+"""A ``Comparison``'s columns as the terms and the outcomes of regressions.
+
+A column's index holds each row's subject. A level of fewer than ``min_subjects`` is never named,
+and has no coefficient of its own, which would tell of those few.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from sdv_causal.metrics.comparison import is_category
+from sdv_causal.metrics.comparison import count_holders, is_category
 from sdv_causal.metrics.effects.conclusions import get_span
 from sdv_causal.metrics.features import get_scale
 
 MAX_LEVELS = 12
-MIN_ROWS = 5  # A rarer level is not named, and its coefficient would tell of a few people.
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Terms:
     spans: list[float]
 
 
-def to_terms(real: pd.Series, synthetic: pd.Series) -> Terms:
+def to_terms(real: pd.Series, synthetic: pd.Series, min_subjects: int) -> Terms:
     """Return a number standardised, or a category's commonest levels against its first.
 
     Missing values and all rarer levels are adjusted for by a flag each.
@@ -39,41 +42,49 @@ def to_terms(real: pd.Series, synthetic: pd.Series) -> Terms:
     terms: list[tuple[str | None, pd.Series]] = []
     scale = 1.0
     if is_category(real):
-        levels = get_common_levels(real)
+        levels = _get_common_levels(real, min_subjects)
         terms += [(f'{name} = {each} (against {levels[0]})', column == each) for each in levels[1:]]
         if len(levels) == 2 == real.nunique():
             terms = [(f'{name} = {levels[1]}', terms[0][1])]
         terms.append((None, column.notna() & ~column.isin(levels)))
     elif real.nunique() > 1:
         scale = get_scale(real)
-        varies = real.count() - real.value_counts().max() >= MIN_ROWS
-        terms.append((name if varies else None, ((column - real.mean()) / scale).fillna(0)))
+        label = name if _varies(real, min_subjects) else None
+        terms.append((label, ((column - real.mean()) / scale).fillna(0)))
     terms.append((None, column.isna()))
-    terms = [(label, values) for label, values in terms if values[: len(real)].any()]
+    terms = [(text, values) for text, values in terms if values[: len(real)].any()]
     values = np.array([each for _, each in terms], dtype=np.float32).reshape(-1, len(column))
     tables = np.split(values, [len(real)], axis=1)
-    return Terms([label for label, _ in terms], tables, scale, list(map(get_span, tables[0])))
+    return Terms([text for text, _ in terms], tables, scale, list(map(get_span, tables[0])))
 
 
-def get_common_levels(real: pd.Series) -> list[str]:
+def _varies(real: pd.Series, min_subjects: int) -> bool:
+    """Tell whether enough subjects depart from a column's commonest value."""
+    known = real.dropna()
+    return len(known) > 0 and known.index[known != known.mode().iloc[0]].nunique() >= min_subjects
+
+
+def _get_common_levels(real: pd.Series, min_subjects: int) -> list[str]:
     """Return the levels that may be named, the commonest first, or a pair in sorted order."""
-    counts = real.value_counts(sort=False)
-    counts = counts[counts >= MIN_ROWS].rename(str).sort_index(key=lambda names: names.astype(str))
+    counts = count_holders(real, real.index.to_numpy())
+    counts = counts[counts >= min_subjects].sort_index()
     if len(counts) > 2:
         counts = counts.sort_values(ascending=False, kind='stable')
     return list(counts.index[:MAX_LEVELS])
 
 
-def to_outcomes(real: pd.Series, synthetic: pd.Series) -> tuple[str, bool, list[np.ndarray]] | None:
+def to_outcomes(
+    real: pd.Series, synthetic: pd.Series, min_subjects: int
+) -> tuple[str, bool, list[np.ndarray]] | None:
     """Return an outcome's label, whether it is 0 or 1, and its values in both tables.
 
     A category with more than two levels stands for its commonest one.
     """
     tables, name = (real, synthetic), str(real.name)
-    if real.count() - real.value_counts().max() < MIN_ROWS or real.nunique() < 2:
+    if not _varies(real, min_subjects):
         return None
     if is_category(real):
-        if not (levels := get_common_levels(real)):
+        if not (levels := _get_common_levels(real, min_subjects)):
             return None
         level = levels[-1 if real.nunique() == 2 else 0]
         name, flags = f'{name} = {level}', [each == level for each in tables]

@@ -20,6 +20,8 @@ def plot_property(name: str, details: pd.DataFrame, structure: nx.DiGraph) -> go
         properties.MAIN_EFFECTS: effects.plot_main_effects,
         properties.INDEPENDENCES: scores.plot_independences,
         properties.EFFECT: effects.plot_effect,
+        properties.CALENDAR: scores.plot_calendar,
+        properties.DISCLOSURE: scores.plot_disclosure,
         properties.DETECTION: scores.plot_detection,
         properties.MEMORISATION: scores.plot_memorisation,
         properties.GRAPH_CHECK: scores.plot_graph_check,

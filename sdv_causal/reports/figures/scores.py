@@ -1,11 +1,14 @@
 """The pictures of the properties that are plain scores."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from sdv_causal.graph.checking import MISSING_EDGE
 from sdv_causal.plotting import as_text
+from sdv_causal.reports.findings import name_pattern
 from sdv_causal.reports.style import (
     LEGEND_ABOVE,
     SCORE_AXIS,
@@ -33,14 +36,31 @@ def _plot_bars(title: str, labels: list[str], values: pd.Series, marker: dict) -
     )
 
 
+def _plot_scores(title: str, labels: Iterable[str], scores: pd.Series) -> go.Figure:
+    marker = {'color': scores, 'coloraxis': 'coloraxis'}
+    figure = _plot_bars(title, list(map(as_text, labels)), scores, marker)
+    return figure.update_layout(coloraxis=SCORE_AXIS, xaxis_range=[0, 1])
+
+
 def plot_shapes(details: pd.DataFrame) -> go.Figure:
     """Draw the weakest columns as bars."""
     scored = details.dropna(subset='Score')
     worst = scored.nsmallest(MAX_BARS, 'Score')
     title = 'Each column alone' if len(worst) == len(scored) else f'The {MAX_BARS} weakest columns'
-    marker = {'color': worst['Score'], 'coloraxis': 'coloraxis'}
-    figure = _plot_bars(title, list(map(as_text, worst['Column'])), worst['Score'], marker)
-    return figure.update_layout(coloraxis=SCORE_AXIS, xaxis_range=[0, 1])
+    return _plot_scores(title, worst['Column'], worst['Score'])
+
+
+def plot_calendar(details: pd.DataFrame) -> go.Figure:
+    """Draw the weakest patterns as bars."""
+    worst = details.dropna(subset='Score').head(MAX_BARS)
+    labels = [name_pattern(row) for _, row in worst.iterrows()]
+    return _plot_scores('Calendar patterns', labels, worst['Score'])
+
+
+def plot_disclosure(details: pd.DataFrame) -> go.Figure:
+    """Draw the columns that keep fewest of their rare values back."""
+    worst = details.dropna(subset='Score').head(MAX_BARS)
+    return _plot_scores('The share of rare values kept back', worst['Column'], worst['Score'])
 
 
 def plot_trends(details: pd.DataFrame) -> go.Figure:
@@ -128,7 +148,7 @@ def plot_detection(details: pd.DataFrame) -> go.Figure:
 
 def plot_memorisation(details: pd.DataFrame) -> go.Figure:
     """Mark the share of rows that are nearer to a training row."""
-    ends = {0.5: 'new rows', details['Closer If Copied'].iloc[0]: 'a copy'}
+    ends = {0.5: 'new', details['Closer If Copied'].iloc[0]: 'a copy'}
     return _plot_gauge('Share nearer to a training row', details['Closer'].iloc[0], ends)
 
 
