@@ -14,10 +14,12 @@ from sdv_causal.encoding.warp import Warp, thin
 
 _MAX_NUMBER_FLAGS = 24
 _FLAGGED_SHARE = 0.02  # beside a continuous part, a lesser point mass reads as any other value
+_MAIN_SHARE = 0.1  # a point mass this common, such as no income, is a state in its own right
 _MAX_RAMPS = 12
 _ROWS_PER_RAMP = 150
 _RAMP_HEIGHT = 0.3  # low, so that networks try smooth curves before steps
 _FEATURE_LIMIT = 50.0  # keeps float32 finite when a condition lies far outside the data
+_TERM_LIMIT = 1e8
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,36 @@ class Column:
         return values
 
     @cached_property
+    def class_numbers(self) -> Tensor:
+        """The mean number of each class, and NaN for the classes that stand for none."""
+        numbers = self.levels.new_full((self.num_classes,), torch.nan)
+        if self.scores is not None:
+            numbers[: len(self.scores)] = self.scores
+        elif self.is_number and len(self.levels):
+            means = self.level_class.bincount(self.levels * self.level_share)
+            numbers[: len(means)] = means
+        return numbers
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether its cells are amounts, of which a flag could not tell everything."""
+        is_varied = self.has_continuous or self.num_level_classes > 2
+        return is_varied and (self.is_number or self.scores is not None)
+
+    @cached_property
+    def main_classes(self) -> Tensor:
+        """The classes that a regression would give a term of their own."""
+        if not self.is_number:
+            return self.flagged_classes[1:]
+        is_main = self.class_shares >= _MAIN_SHARE
+        if not self.has_continuous:
+            is_main.fill_(self.num_level_classes <= 2)
+            is_main[0] = False
+        is_main[self.num_level_classes :] = False
+        is_main[-1] |= self.has_missing
+        return self.flagged_classes[is_main[self.flagged_classes]]
+
+    @cached_property
     def flagged_classes(self) -> Tensor:
         """The classes that have a feature of their own. These features come first."""
         limit = _MAX_NUMBER_FLAGS if self.is_number else self.num_classes
@@ -155,6 +187,10 @@ class Column:
     def num_features(self) -> int:
         has_value = self.is_number and len(self.knots) > 1
         return len(self.flagged_classes) + has_value * (1 + self._num_ramps)
+
+    @property
+    def num_terms(self) -> int:
+        return len(self.main_classes) + self.has_numbers
 
     @property
     def _num_ramps(self) -> int:
@@ -201,6 +237,23 @@ class Column:
         knots = self.knots[: self._num_ramps + 1, None]
         ramps = ((standard - knots[:-1]) / knots.diff(dim=0) - 0.5).clamp(-0.5, 0.5)
         return torch.cat([flags, standard, _RAMP_HEIGHT * ramps])
+
+    def terms(self, values: Tensor, classes: Tensor, features: Tensor) -> Tensor:
+        """Return the flags of the main classes and then, if it has numbers, those unwarped."""
+        flags = features[1:]
+        if self.is_number:
+            flags = features[torch.searchsorted(self.flagged_classes, self.main_classes)]
+        if not self.has_numbers:
+            return flags
+        if self.scores is None:
+            numbers = (
+                values - (self.warp.center if self.warp.knee else self.warp.mean)
+            ) / self.scale
+        else:
+            numbers = (self.class_numbers[classes] - self.scores[0]) / self.scores.std()
+        return torch.cat(
+            [flags, numbers.nan_to_num().clamp(-_TERM_LIMIT, _TERM_LIMIT).float()[None]]
+        )
 
     def _blend_flags(self, flags: Tensor, values: Tensor) -> None:
         """Let a dose of 15 read as half a dose of 10 and half a dose of 20."""

@@ -13,6 +13,7 @@ from sdv_causal.scm.adversarial import train_adversarially
 from sdv_causal.scm.calibration import calibrate
 from sdv_causal.scm.examples import Examples, keep_readable
 from sdv_causal.scm.likelihood import train_by_likelihood
+from sdv_causal.scm.main_effects.matching import match_main_effects
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel, choose_device
 from sdv_causal.scm.monitor import Monitor
@@ -65,7 +66,11 @@ def fit_model(
     rows, targets = keep_readable(rows, targets)
 
     model = CausalModel(encoder, mechanisms, seed)
-    _train(model, Examples(rows, targets), set(declared), settings, monitor, generator)
+    examples = Examples(rows, targets)
+    _train(model, examples, set(declared), settings, monitor, generator)
+    if settings.training != 'adversarial':
+        own = noise.make_generator(device, seed, 0, 0, 1)  # the same, however long training took
+        match_main_effects(mechanisms, examples, structure, set(declared), monitor, own)
     model.history = monitor.history
     return model
 

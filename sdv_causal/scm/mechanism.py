@@ -10,6 +10,7 @@ from sdv_causal.scm.correction import Correction, correct
 from sdv_causal.scm.counts import RULED_OUT, joint_state
 from sdv_causal.scm.formulas import Formula, evaluate_all, fold_formulas
 from sdv_causal.scm.limits import Limits
+from sdv_causal.scm.main_effects.push import Push
 from sdv_causal.scm.mixture import MIXTURE_OUTPUTS, Mixture
 from sdv_causal.scm.network import run_network
 from sdv_causal.scm.residual import Residual, predict_trends
@@ -23,7 +24,8 @@ class Mechanism:
 
     They come from a table of counts if there is one. Otherwise they are ``prior`` times the
     parents' features, plus whatever a network has learnt beyond that. The answers to a critic, in
-    ``corrections`` and ``tilt``, then reweight its classes and its numbers.
+    ``corrections`` and ``tilt``, then reweight its classes and its numbers, and ``push`` does so
+    last, to give them the real rows' main effects.
     """
 
     child: int
@@ -37,16 +39,19 @@ class Mechanism:
     limits: Limits = field(default_factory=Limits)
     corrections: list[Correction] = field(default_factory=list)
     tilt: Tilt | None = None
+    push: Push | None = None
+    num_inputs: int | None = None  # of the parents; the push alone reads the later ones
 
     def outputs(self, rows: Rows) -> Tensor:
         """Return a column of outputs per row, or a single column if it serves every row."""
+        inputs = self.parents[: self.num_inputs]
         if self.table is not None:
-            return self.table.index_select(1, joint_state(rows, self.parents))
+            return self.table.index_select(1, joint_state(rows, inputs))
         if self.weights is not None:
-            return run_network(self.weights, self.prior[None], rows.inputs(self.parents)[None])[0]
+            return run_network(self.weights, self.prior[None], rows.inputs(inputs)[None])[0]
         if self.prior.shape[1] == 1:
             return self.prior
-        return self.prior @ rows.inputs(self.parents)
+        return self.prior @ rows.inputs(inputs)
 
     def given(self, rows: Rows) -> Conditional:
         """Return the column's distribution in each row."""
@@ -73,6 +78,8 @@ class Mechanism:
         conditional = Conditional(column, rows.size, logits, continuous, twin, spikes, limits)
         if self.tilt is not None:
             self.tilt.apply(conditional, rows)
+        if self.push is not None:
+            return self.push.apply(conditional, self.push.amounts(rows))
         return conditional
 
     @property

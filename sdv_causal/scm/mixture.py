@@ -92,6 +92,33 @@ class Mixture:
         points = pick(self.means, mode) + pick(self.log_sds, mode).exp() * spread
         return points.clamp(low, high), log_masses.logsumexp(0)
 
+    def nodes(
+        self,
+        pairs: int,
+        size: int,
+        limits: tuple[Tensor, Tensor] | None,
+        generator: torch.Generator,
+    ) -> tuple[Tensor, Tensor]:
+        """Return points and log-weights whose sums are unbiased for each row's expectations."""
+        means, sds = self.means[:, None], self.log_sds.exp()[:, None]
+        ranks = mirrored_ranks(pairs, (len(means), size), generator).transpose(0, 1)
+        log_weights = self.log_weights[:, None]
+        if limits is not None:
+            first, last = (_normal_cdf(self._standardise(end))[:, None] for end in limits)
+            ranks = first.lerp(last, ranks.double()).clamp(1e-15, 1 - 1e-15)
+            log_weights = log_weights + (last - first).clamp(min=1e-30).log()
+        log_weights = log_weights.log_softmax(0) - math.log(2 * pairs)
+        points = (means + sds * ndtri(ranks)).flatten(0, 1)
+        points = points if limits is None else points.clamp(*limits)
+        return points, log_weights.expand(ranks.shape).flatten(0, 1)
+
+
+def mirrored_ranks(pairs: int, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    """Return a random rank in each of ``2 * pairs`` equal stretches, symmetric about a half."""
+    offsets = noise.uniform(generator, *shape, dtype=torch.float32).clamp(min=1e-5)
+    lower = torch.stack([(start + offsets) / (2 * pairs) for start in range(pairs)])
+    return torch.cat([lower, 1 - lower])
+
 
 def pick(options: Tensor, chosen: Tensor) -> Tensor:
     """Return one entry along the first axis for each row."""

@@ -18,6 +18,7 @@ class Rows:
         self._values = list(values)
         self._classes: dict[int, Tensor] = {}
         self._features: dict[int, Tensor] = {}
+        self._terms: dict[int, Tensor] = {}
 
     def __getitem__(self, column: int) -> Tensor:
         return self._values[column]
@@ -41,6 +42,7 @@ class Rows:
         for column in columns:
             self._classes.pop(column, None)
             self._features.pop(column, None)
+            self._terms.pop(column, None)
 
     def classes(self, column: int) -> Tensor:
         if column not in self._classes:
@@ -57,6 +59,27 @@ class Rows:
         """Return a constant 1 followed by the features of these columns."""
         constant = torch.ones(1, self.size, device=self.device)
         return torch.cat([constant, *map(self.features, columns)])
+
+    def terms(self, columns: Sequence[int]) -> Tensor:
+        """Return a constant 1 followed by the main effects of these columns."""
+        for column in columns:
+            if column not in self._terms:
+                parts = self[column], self.classes(column), self.features(column)
+                self._terms[column] = self.columns[column].terms(*parts)
+        return torch.cat([self.inputs([]), *(self._terms[column] for column in columns)])
+
+    def numbers(self, column: int) -> Tensor:
+        """Return a number's cells, or the numbers that a category's cells stand for."""
+        encoding = self.columns[column]
+        return self[column] if encoding.is_number else encoding.class_numbers[self.classes(column)]
+
+    def has_gap(self, columns: Iterable[int]) -> Tensor:
+        """Flag the rows in which any of these columns is missing."""
+        flags = torch.zeros(self.size, dtype=torch.bool, device=self.device)
+        for column in columns:
+            if self.columns[column].has_missing:
+                flags |= self[column].isnan()
+        return flags
 
     def take(self, index: Tensor, columns: Iterable[int] | None = None) -> 'Rows':
         """Return these rows. Columns that are not listed come back as NaN."""

@@ -77,7 +77,7 @@ def _start_mechanism(
     column, choices = rows.columns[child], rows.classes(child)
     parents, spares = (
         [p for p in found if rows.columns[p].num_features and not column.is_constant]
-        for found in family
+        for found in (family.parents, family.spares)
     )
     guides = [*spares, *parents] if informed else []
     mechanism = Mechanism(child, parents, column.class_shares.log().float()[:, None])

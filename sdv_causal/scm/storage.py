@@ -14,6 +14,7 @@ from sdv_causal.scm.bins import Bins
 from sdv_causal.scm.correction import Correction, Regions
 from sdv_causal.scm.formulas import Line, Operation
 from sdv_causal.scm.limits import Limits
+from sdv_causal.scm.main_effects.push import Push
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.residual import Residual, Trend
@@ -41,6 +42,7 @@ MODEL_PARTS: Parts = {
     'correction': Correction,
     'bins': Bins,
     'number_tilt': Tilt,
+    'push': Push,
 }
 
 

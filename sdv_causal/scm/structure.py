@@ -20,10 +20,14 @@ _SCREENING_BINS = 6
 
 
 class Family(NamedTuple):
-    """A column's parents, and more columns that become parents if a formula or trend needs them."""
+    """A column's parents, and the other columns before it, the most related first.
+
+    A spare becomes a parent if a formula or trend needs it. Main effects may read all ``earlier``.
+    """
 
     parents: list[int]
     spares: list[int]
+    earlier: Sequence[int] = ()
 
 
 def complete_structure(
@@ -53,12 +57,14 @@ def complete_structure(
     is_wide = bool(outside) and len(num_distinct) > most + 1
     dependence = _pairwise_dependence(rows) if is_wide else None
     spares: dict[int, list[int]] = {}
+    ranked: dict[int, list[int]] = {}
     for child in outside:
         earlier = list(parents)
         if dependence is not None:
             ranking = dependence[child, earlier].argsort(descending=True, stable=True)
             earlier = [earlier[position] for position in ranking.tolist()]
         parents[child], spares[child] = set(earlier[:most]), earlier[most:_MAX_PARENTS]
+        ranked[child] = earlier
     position = {column: index for index, column in enumerate(parents)}
     for group in linked:
         for child in group:
@@ -67,6 +73,7 @@ def complete_structure(
         child: Family(
             sorted(found, key=position.__getitem__),
             [other for other in spares.get(child, ()) if other not in found],
+            ranked.get(child, ()),
         )
         for child, found in parents.items()
     }

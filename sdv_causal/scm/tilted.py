@@ -16,7 +16,7 @@ from sdv_causal.scm import noise
 from sdv_causal.scm.bins import Bins, PlacedBins
 from sdv_causal.scm.conditional import Conditional
 from sdv_causal.scm.correction import Correction
-from sdv_causal.scm.mixture import Mixture, pick
+from sdv_causal.scm.mixture import Mixture, mirrored_ranks, pick
 from sdv_causal.scm.rows import Rows
 
 GROUP_SIZE = 16
@@ -129,6 +129,18 @@ class TiltedMixture(Mixture):
     def draw(self, generator: torch.Generator, size: int) -> Tensor:
         start, end = self._ends(self._locate(noise.uniform(generator, size))[0])
         return self._plain.draw_between(start, end, generator)[0]
+
+    def nodes(
+        self,
+        pairs: int,
+        size: int,
+        limits: tuple[Tensor, Tensor] | None,
+        generator: torch.Generator,
+    ) -> tuple[Tensor, Tensor]:
+        ranks = mirrored_ranks(3 * pairs, (size,), generator).double()
+        ends = (self._ends(self._locate(each)[0]) for each in ranks)
+        points = torch.stack([self._plain.draw_between(a, b, generator)[0] for a, b in ends])
+        return points, torch.full_like(points, -math.log(len(points)))
 
     def draw_between(
         self, low: Tensor, high: Tensor, generator: torch.Generator

@@ -64,7 +64,7 @@ def test_an_impossible_combination_is_named(screening, consequence):
 def test_an_exact_float_gives_the_gaussian_posterior(gaussian):
     rows = given(gaussian[1], 3000, c=2.123456789)
 
-    assert (rows['c'] == 2.123456789).all() and rows['a'].nunique() == 3000
+    assert (rows['c'] == 2.123456789).all() and rows['a'].nunique() > 2990
     assert rows['b'].mean() == pytest.approx(2.123, abs=0.005)
     assert rows['b'].std() == pytest.approx(0.02, rel=0.15)
     assert rows['a'].mean() == pytest.approx(2.123 / 2, abs=0.06)

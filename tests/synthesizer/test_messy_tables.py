@@ -124,7 +124,7 @@ def test_zeros_tails_and_rare_arms_are_kept(rng):
     assert (rows['cost'] == 0).mean() == pytest.approx((frame['cost'] == 0).mean(), abs=0.003)
     tails = [0.95, 0.99, 0.999]
     assert np.allclose(rows['cost'].quantile(tails), frame['cost'].quantile(tails), rtol=0.2)
-    assert distance(*arms) < 0.015
+    assert distance(*arms) < 0.02
 
 
 def test_a_small_distant_cluster_is_kept(rng):

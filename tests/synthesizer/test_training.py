@@ -70,7 +70,8 @@ def test_the_causal_part_is_frozen_while_the_rest_trains(chain, rng):
 
 @pytest.mark.parametrize('training', ['hybrid', 'adversarial'])
 def test_a_non_parent_has_no_influence(chain, training):
-    synthesizer = fit(chain, {'dose': [], 'effect': ['sick']}, training=training, epochs=5)
+    graph = {'dose': [], 'effect': ['sick']}
+    synthesizer = fit(chain, graph, training=training, epochs=5, complete_graph=False)
     effects = []
     for dose in (-2.0, 5.0):
         synthesizer.reset_sampling()
@@ -124,7 +125,7 @@ def test_a_gap_in_the_graph_does_not_bend_the_mechanisms(rng):
     cause = rng.normal(size=4000)
     frame = pd.DataFrame({'x': cause, 'hidden': cause + rng.normal(0, 0.2, 4000)})
     frame['y'] = np.abs(cause) + frame['hidden'] + rng.normal(0, 0.3, 4000)
-    synthesizer = fit(frame, {'y': ['x', 'hidden']}, training='hybrid')
+    synthesizer = fit(frame, {'y': ['x', 'hidden']}, training='hybrid', complete_graph=False)
     known = frame[['x', 'hidden']]
     errors = synthesizer.sample_remaining_columns(known)[TABLE]['y'] - known.eval('abs(x) + hidden')
 
