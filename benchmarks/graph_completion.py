@@ -67,6 +67,32 @@ SITES = SimulatedWorld(
         'left': lambda noise, score: noise.chance(score - 2),
     }
 )
+TELECOM = SimulatedWorld(
+    {
+        'contract': lambda noise: noise.choice({'month': 1, 'year': 0, 'two years': 0}),
+        'internet': lambda noise: noise.choice({'none': 0, 'copper': 0.5, 'fibre': 0.7}),
+        'support': lambda noise, internet, contract: np.where(
+            internet == 'none', 'no line', noise.chance((contract != 'month') - 1.0).astype(str)
+        ),
+        'films': lambda noise, internet: np.where(
+            internet == 'none', 'no line', noise.chance(internet == 'fibre').astype(str)
+        ),
+        'tenure': lambda noise, contract: np.ceil(
+            72 * noise.uniform() ** (1 + (contract == 'month'))
+        ),
+        'monthly': lambda noise, internet, films: (
+            20
+            + 25 * (internet != 'none')
+            + 25 * (internet == 'fibre')
+            + 10 * (films == 'True')
+            + noise.normal()
+        ).round(2),
+        'total': lambda noise, tenure, monthly: (tenure * monthly).round(2),
+        'left': lambda noise, contract, tenure, monthly, support: noise.chance(
+            (contract == 'month') - tenure / 20 + monthly / 50 - (support == 'True') - 2
+        ),
+    }
+)
 
 Draw = Callable[[int, int], pd.DataFrame]
 
@@ -78,7 +104,13 @@ def _with_gaps(draw: Draw, num_rows: int, seed: int) -> pd.DataFrame:
 
 def list_worlds(data_dir: Path) -> Iterator[tuple[str, Draw, nx.DiGraph]]:
     """Yield the name, the rows and the true graph of each world."""
-    worlds = {'curves': CURVED, 'spreads': UNEQUAL_SPREADS, 'sites': SITES, 'clinic': CLINIC}
+    worlds = {
+        'curves': CURVED,
+        'spreads': UNEQUAL_SPREADS,
+        'sites': SITES,
+        'telecom': TELECOM,
+        'clinic': CLINIC,
+    }
     for name, world in worlds.items():
         yield name, world.sample, world.graph
     yield 'clinic, 15% missing', partial(_with_gaps, CLINIC.sample), CLINIC.graph
@@ -118,6 +150,8 @@ def list_incomplete(data_dir: Path) -> Iterator[tuple[str, pd.DataFrame, nx.DiGr
     }
     for name, (rows, treatment, outcome) in studies.items():
         yield name, rows, _study_graph(rows, treatment, outcome)
+    causes_of_leaving = nx.DiGraph((name, 'left') for name in TELECOM.equations if name != 'left')
+    yield 'telecom, edges to one outcome', TELECOM.sample(4500, 0), causes_of_leaving
     for name in ('child', 'ecoli70'):
         network = Network.load(name, data_dir)
         half = network.graph.number_of_edges() // 2

@@ -18,9 +18,10 @@ from sdv_causal.tables import TableMetadata, modelled_columns
 
 _ALPHA = 0.005  # the chance that a true graph gains an edge
 _MAX_ROWS = 10_000
+_MAX_TESTS_PER_COLUMN = 40
 _SEARCH_ROWS = 5_000
 _MAX_SEARCHED_PAIRS = 400
-_MAX_ADDED_PARENTS = 16  # as many as a column outside the graph is sure to get
+_MAX_ADDED_PARENTS = 16  # after the search; a column outside the graph may get no more
 
 
 def complete_graph(
@@ -109,7 +110,7 @@ class _Claims:
         results = self._results.setdefault((column, parents), {})
         others = [other for other in earlier if other not in parents]
         if new := [other for other in others if other not in results]:
-            found = self._tester.test_against(column, new, parents).tolist()
+            found = self._tester.test_against(column, new, parents, _MAX_TESTS_PER_COLUMN).tolist()
             results.update(zip(new, found, strict=True))
         return {
             other: effect

@@ -87,6 +87,10 @@ class Noise:
         self._part_starts = np.cumsum([0, *(len(part) for part, _ in parts[:-1])])
         self._features, self._weights = _whiten(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def correlate(self, features: np.ndarray) -> np.ndarray:
+        """Return each feature's largest product with the noise: a cheap hint of dependence."""
+        return np.abs(take_rows(features, self._rows) @ self._features.T).max(axis=1)
+
     def compare(self, others: Sequence[Column]) -> np.ndarray:
         """Return a p-value and an effect size for each of ``others``, which have equal shapes."""
         num_rows, num_free = len(self._rows), self._fit.num_free

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import networkx as nx
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.graph.covariance import Noise
-from sdv_causal.graph.features import FeatureTable
+from sdv_causal.graph.features import FeatureTable, sum_squares
 from sdv_causal.tables import TableMetadata
 
 MAX_ROWS = 20_000
@@ -73,6 +74,14 @@ class IndependenceTester:
         self._table = FeatureTable(frame, table, names, min(max_rows, affordable))
         self._position = {name: index for index, name in enumerate(names)}
 
+    @cached_property
+    def _unit_features(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every column's tested features at unit length, and the column that each belongs to."""
+        tested = [column.features[: column.num_tested] for column in self._table.columns]
+        features = np.concatenate(tested)
+        features /= np.sqrt(1 + sum_squares(features))[:, None]
+        return features, np.repeat(np.arange(len(tested)), list(map(len, tested)))
+
     def test(self, statements: Sequence[Statement]) -> pd.DataFrame:
         """Test each statement. Those that share ``column`` and ``given`` are tested together.
 
@@ -92,8 +101,13 @@ class IndependenceTester:
         frame = pd.DataFrame(list(statements), columns=list(Statement._fields))
         return frame.assign(p_value=results[:, 0], effect_size=results[:, 1])
 
-    def test_against(self, column: str, names: Sequence[str], given: Iterable[str]) -> np.ndarray:
-        """Return a p-value and an effect size for ``column`` against each of ``names``."""
+    def test_against(
+        self, column: str, names: Sequence[str], given: Iterable[str], most: int | None = None
+    ) -> np.ndarray:
+        """Return a p-value and an effect size for ``column`` against each of ``names``.
+
+        With ``most``, only so many are tested, the likeliest to be dependent. The others pass.
+        """
         columns, target = self._table.columns, self._position[column]
         others = [self._position[name] for name in names]
         conditions = sorted(self._position[name] for name in given)
@@ -103,8 +117,15 @@ class IndependenceTester:
         if not columns[target].num_tested:
             return results
         noise = Noise(columns[target], [columns[index] for index in conditions], rows)
+        chosen = np.arange(len(others))
+        if most is not None and len(others) > most:
+            features, owners = self._unit_features
+            hints = np.zeros(len(columns))
+            np.maximum.at(hints, owners, noise.correlate(features))
+            chosen = np.argsort(-hints[others], kind='stable')[:most]
         shapes = defaultdict(list)
-        for place, other in enumerate(others):
+        for place in chosen:
+            other = others[place]
             shapes[columns[other].num_tested, columns[other].num_plain].append(place)
         for (width, _), places in shapes.items():
             size = max(1, _BATCH_CELLS // (max(width, 1) * len(rows)))

@@ -157,8 +157,8 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
         # The fitted model keeps the transformers and constraints that it was fitted with.
         self._fitted_parts = deepcopy(self._fitted_parts)
         processed = super().preprocess(own)
-        self._choose_graph(own[self._table_name].iloc[typical])
         (frame,) = data.values()
+        self._choose_graph(frame.rename(columns=str, copy=False).iloc[typical])
         self._column_labels = {str(label): label for label in frame if not isinstance(label, str)}
         return processed
 

@@ -134,6 +134,13 @@ def test_deleted_edges_come_back_and_declared_ones_stay(draw_linear, seed):
     assert 'missing edge' not in set(check_graph(table, graph)['finding'])
 
 
+def test_a_missing_edge_is_found_in_a_wide_table(draw_linear):
+    edges = [(f'x{index // 2}', f'x{index}') for index in range(1, 120)]
+    graph = complete(edges, draw_linear([*edges, ('x70', 'x110')], 400))
+
+    assert added(graph) == {frozenset({'x70', 'x110'})}
+
+
 @pytest.mark.parametrize('missing', [0, 0.15])
 def test_a_true_graph_gains_no_edge(draw_clinic, missing):
     for seed in range(10):

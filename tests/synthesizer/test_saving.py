@@ -81,6 +81,16 @@ def test_the_stored_fixture_opens_whole():
     assert loaded.sample_interventions({'dose': 20}, 5)['patients']['dose'].eq(20).all()
 
 
+def test_the_stored_fixture_answers_every_query_and_can_be_fitted_again():
+    loaded = load_synthesizer(FIXTURES / 'causal_tgan_v1.pkl')
+    rows = sample(loaded, 300)
+
+    assert len(loaded.sample_counterfactuals(rows, {'dose': 20})['patients']) == 300
+    assert len(loaded.sample_without_edges([('dose', 'pressure')], 5)['patients']) == 5
+    with pytest.warns(UserWarning, match='fit added 1: age -> dose'):
+        loaded.fit({'patients': rows.assign(dose=rows['dose'] + rows['age'] / 2)})
+
+
 def test_the_stored_fixture_with_corrections_opens_whole():
     loaded = load_synthesizer(FIXTURES / 'corrected_v1.pkl')
 

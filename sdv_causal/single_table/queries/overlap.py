@@ -60,7 +60,7 @@ def find_unseen(
 
 def _learn(columns: Sequence[Column], values: Tensor, child: int, parents: list[int]) -> Overlap:
     column, points = columns[child], _scale(columns[child], values[child])
-    low, high = np.nanmin(points), np.nanmax(points)
+    low, high = _scale(column, values.new_tensor([column.low, column.high]))
     if column.is_number:
         edges = np.linspace(low - _PADDING, high + _PADDING, _NUMBER_CELLS)
         cells = _find_cells(points, edges)
