@@ -4,9 +4,8 @@ After a change to the balancer, delete its folders in .benchmark-cache/effects.
 """
 
 import argparse
-import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,10 +13,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.effects import balancer, peers, simulation, studies
+from benchmarks.effects.cache import cached, locate
 from benchmarks.effects.studies import Answer, Case
 from benchmarks.measuring import print_table
 
-CACHE = Path('.benchmark-cache/effects')
 METHODS = ('weights', 'representation')
 STUDIES = {
     'ihdp': (studies.ihdp, ['PEHE', 'error of the average']),
@@ -26,17 +25,6 @@ STUDIES = {
     'lalonde': (studies.lalonde, ['estimate', 'low', 'high', 'coverage']),
 }
 PARTS = (*STUDIES, 'coverage', 'balance', 'speed')
-
-
-def locate(method: str, name: str) -> Path:
-    (CACHE / method).mkdir(parents=True, exist_ok=True)
-    return CACHE / method / f'{name}.json'
-
-
-def cached(file: Path, compute: Callable[[], dict]) -> dict:
-    if not file.exists():
-        file.write_text(json.dumps(compute()))
-    return json.loads(file.read_text())
 
 
 def collect(cases: list[Case], methods: Iterable[str], python: str | None) -> Iterator[dict]:

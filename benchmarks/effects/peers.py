@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
-from benchmarks.effects.studies import Answer, Case
-from sdv_causal.balancing.effects import get_population
+from benchmarks.effects.studies import Answer, Case, get_population
 
 ECONML = ('T-learner', 'X-learner', 'CausalForestDML')
 

@@ -66,7 +66,7 @@ def compare_balance(seed: int) -> dict[str, dict[str, float]]:
         'entropy balancing': measure_balance(rows, weigh_by_entropy(rows, 'ATT')),
     }
     for method in ('weights', 'representation'):
-        analysis = fit_analysis(rows, 'ATT', method, seed)
+        analysis = fit_analysis(rows, seed, method=method)
         for name, each in ((method, rows), (f'{method}, fresh rows', fresh)):
             results[name] = measure_balance(each, analysis.get_weights(each).to_numpy())
     space = analysis.transform(fresh).assign(treated=fresh['treated'])

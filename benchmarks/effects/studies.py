@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sdv_causal.balancing.effects import get_population
-
 LALONDE_EFFECT = 1794
 # Settings were chosen on the first group of each, so the two are reported apart.
 _IHDP_TUNING, _ACIC_TUNING = 10, 3
+
+
+def get_population(treated: np.ndarray, estimand: str) -> np.ndarray:
+    """Return the mask of the rows that the ATT or the ATE averages over."""
+    return treated | (estimand == 'ATE')
 
 
 @dataclass

@@ -36,8 +36,12 @@ def assign_roles(
     treatment_column: Hashable,
     outcome_column: Hashable | None,
     covariate_columns: Sequence[Hashable] | None,
+    reserved: Collection[str] = (),
 ) -> Roles:
-    """Choose covariates, or check the user's, and tell which columns precede the treatment."""
+    """Choose covariates, or check the user's, and tell which columns precede the treatment.
+
+    The ``reserved`` columns have other roles, and are never chosen.
+    """
     treatment, outcome = (
         str(treatment_column),
         None if outcome_column is None else str(outcome_column),
@@ -52,7 +56,11 @@ def assign_roles(
                 f'Column {name!r} can be only one of the treatment, the outcome and a covariate.'
             )
 
-    others = [column for column in modelled_columns(table) if column not in (treatment, outcome)]
+    others = [
+        column
+        for column in modelled_columns(table)
+        if column not in (treatment, outcome, *reserved)
+    ]
     graph = get_table_graph(table)
     if graph is None or (treatment not in graph and listed is not None):
         covariates = others if listed is None else listed

@@ -1,25 +1,33 @@
 """A study on the user's table: its columns in, and labelled results out."""
 
+import warnings
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from sdv_causal.balancing.effects import (
-    POPULATION_NAMES,
-    EffectEstimate,
-    Estimate,
-    get_population,
-    summarise,
-)
+from sdv_causal.balancing.designs.averages import Averages, TwoArms
+from sdv_causal.balancing.designs.base import Design
+from sdv_causal.balancing.designs.sensitivity import Sensitivity
+from sdv_causal.balancing.effects import EffectEstimate
+from sdv_causal.balancing.inference.means import Scale
+from sdv_causal.balancing.inference.sample import Sample
 from sdv_causal.balancing.inputs.covariates import Covariates
+from sdv_causal.balancing.inputs.leakage import refuse_leaks
 from sdv_causal.balancing.inputs.question import Question
-from sdv_causal.balancing.overlap import LEAST_CHANCE
-from sdv_causal.balancing.reporting import diagnostics
-from sdv_causal.balancing.study import Study, StudySettings
+from sdv_causal.balancing.inputs.request import Request
+from sdv_causal.balancing.reporting.diagnostics import Diagnostics
+from sdv_causal.balancing.reporting.wording import Population
+from sdv_causal.balancing.study import Plan, Study, fit_study
+from sdv_causal.balancing.support.gaps import Gap
+from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.scm.settings import Settings
+from sdv_causal.tables import TableMetadata
+
+Kind = TypeVar('Kind', bound=Design)
 
 
 @dataclass
@@ -30,102 +38,148 @@ class Analysis:
     covariates: Covariates
     study: Study
     seed: int
-    balance: dict[str, Any]
-    weight_summary: dict[str, Any]
-    overlap: np.ndarray
-    population_size: int
-    num_trimmed: int
+    diagnostics: Diagnostics
+    population: Population
 
     @classmethod
     def fit(
-        cls, frame: pd.DataFrame, question: Question, settings: StudySettings, seed: int
+        cls,
+        frame: pd.DataFrame,
+        table: TableMetadata,
+        request: Request,
+        game: GameSettings,
+        seed: int,
     ) -> tuple['Analysis', np.ndarray]:
         """Return the analysis, and the mask of the rows whose population it describes."""
-        table = question.select(frame, with_later=True)
+        question, clusters = Question.read(frame, table, request)
+        selected = question.select(frame, with_later=True)
         specs = {
             name: ColumnSpec('number' if name in question.numbers else 'category')
             for name in question.covariates
         }
-        later = [name for name in table if name not in specs]
-        training = Settings('likelihood', verbose=settings.game.verbose, enable_gpu=False)
-        covariates = Covariates.fit(table, specs, later, training, seed)
-        matrices, treated = covariates.encode(table), question.get_treated(frame)
-        outcome = None if question.outcome is None else table[question.outcome].to_numpy()
-        rng = np.random.default_rng(seed)
-        study = Study.fit(matrices, treated, outcome, covariates.sources, settings, rng)
+        later = [name for name in selected if name not in specs]
+        training = Settings('likelihood', verbose=game.verbose, enable_gpu=False)
+        covariates = Covariates.fit(selected, specs, later, training, seed)
+        everyone = question.to_sample(frame, covariates.encode(selected), clusters.codes)
+        sample, columns = everyone.select(everyone.counts > 0), covariates.sources
+        design = None
+        if question.outcome is not None:
+            outcome, design = sample.get_outcome(), Averages
+            refuse_leaks(sample.covariates[0], columns, sample.arms, outcome, question.outcome)
 
-        weights, estimand = study.get_weights(matrices, treated), settings.estimand
-        balance = diagnostics.tabulate_balance(
-            matrices, covariates.labels, treated, weights, estimand
-        )
-        chance = (study.trimmer or study.propensity).predict(matrices).mean(axis=0)
-        everyone, kept = get_population(treated, estimand), study.find_kept(matrices)
-        analysis = cls(
-            question,
-            covariates,
-            study,
-            seed,
-            balance.to_dict('tight'),
-            diagnostics.summarise_weights(weights.mean(axis=0), treated).to_dict('tight'),
-            diagnostics.count_overlap(chance, treated, weights.mean(axis=0)),
-            population_size=int(everyone.sum()),
-            num_trimmed=int((everyone & ~kept).sum()),
-        )
-        return analysis, everyone & kept
+        plan = Plan(design, columns, request.method, request.trim, game)
+        study, overlap = fit_study(sample, plan, np.random.default_rng(seed))
+        if isinstance(study, Gap):
+            arm, noun = question.treatment.describe(study.arm), question.population_noun
+            raise study.explain(question.estimand, noun, arm, trimmed=request.trim)
+        if clusters.notice:
+            warnings.warn(clusters.notice, stacklevel=2)
 
-    def get_estimate(self) -> Estimate:
-        """Return the estimate, which only a study with an outcome has."""
-        if self.study.estimate is None:
+        kept, chances = study.find_kept(sample.covariates), overlap.predict(sample.covariates)
+        diagnostics = Diagnostics.measure(
+            sample, study.get_weights(sample), kept, chances, covariates.labels, question.treatment
+        )
+        population = Population.count(sample, kept, clusters.noun)
+        described = everyone.members & study.find_kept(everyone.covariates)
+        return cls(question, covariates, study, seed, diagnostics, population), described
+
+    def get_design(self, kind: type[Kind], method: str, cure: str = '') -> Kind:
+        """Return the design, if it is of the kind that a method needs."""
+        design = self.study.design
+        if design is None:
             raise ValueError('Effects need an outcome. Create the balancer with outcome_column.')
-        return self.study.estimate
+        if not isinstance(design, kind):
+            raise ValueError(f'{method} does not support {design.noun}. {cure}'.strip())
+        return design
 
-    def describe_effect(self) -> EffectEstimate:
+    def describe_effect(
+        self, scale: Scale = 'difference', level: float = 0.95, time: float | None = None
+    ) -> EffectEstimate:
         """Return the average effect, with what it is an effect of."""
-        question, estimand = self.question, self.study.estimand
-        control, treated = question.arms
-        outcome = question.outcome
-        if question.event is not None:
-            outcome = f'the chance that {outcome} = {question.event}'
-        everyone = f'{self.population_size:,} {POPULATION_NAMES[estimand]}'
-        population = f'all {everyone}'
-        if self.num_trimmed:
-            population = (
-                f'the {self.population_size - self.num_trimmed:,} of {everyone} that overlap: rows'
-                f' like those with under a {LEAST_CHANCE:.0%} chance of the other arm were trimmed'
+        design, treatment = self.get_design(Design, 'estimate_effect'), self.question.treatment
+        if len(treatment.levels) > 2:
+            raise ValueError(
+                f'estimate_effect compares two arms, and {treatment.column!r} has more. Call'
+                ' estimate_contrasts.'
             )
+        numbers: dict = design.compare(0, 1, scale, level, time)
+        outcome = design.describe_outcome(self.question.outcome_noun, time)
         return EffectEstimate(
-            estimand=estimand,
-            **summarise(self.get_estimate()),
-            contrast=f'{question.treatment} = {treated} against {control}, on {outcome}',
-            population=population,
-            num_trimmed=self.num_trimmed,
-            adjusted_for=list(question.covariates),
-            not_adjusted_for=list(question.unused),
+            **numbers,
+            **self.describe(),
+            contrast=f'{treatment.describe(1)} against {treatment.levels[0]}, on {outcome}',
+            num_trimmed=self.population.num_trimmed,
+            adjusted_for=list(self.question.covariates),
+            not_adjusted_for=list(self.question.unused),
+            level=level,
+            scale=scale,
+            num_missing_outcomes=self.population.num_missing,
         )
+
+    def describe(self) -> dict:
+        """Return the estimand, the population and the assumptions that every result names."""
+        design = self.get_design(Design, '')
+        has_gaps = self.covariates.imputer is not None
+        return {
+            'estimand': self.question.estimand,
+            'population': self.population.describe(self.question),
+            'assumptions': (*design.assumptions, *self.population.list_assumptions(has_gaps)),
+        }
+
+    def tabulate(self, rows: list[dict], **facts: object) -> pd.DataFrame:
+        """Return results as a frame, with what they rest on in its ``attrs``."""
+        frame = pd.DataFrame(rows)
+        frame.attrs = {**self.describe(), **facts}
+        return frame
+
+    def tabulate_contrasts(self, scale: Scale, level: float, time: float | None) -> pd.DataFrame:
+        """Return the effect of each arm against each earlier one."""
+        design, levels = self.get_design(Design, ''), self.question.treatment.levels
+        rows = [
+            {'treated': levels[b], 'control': levels[a], **design.compare(a, b, scale, level, time)}
+            for a, b in combinations(range(len(levels)), 2)
+        ]
+        outcome = design.describe_outcome(self.question.outcome_noun, time)
+        return self.tabulate(rows, outcome=outcome, scale=scale, level=level)
+
+    def assess_sensitivity(self, level: float) -> Sensitivity:
+        """Return how much hidden confounding the average effect can bear."""
+        design = self.get_design(TwoArms, 'get_sensitivity')
+        exposure = design.get_exposure()
+        ratio = self.describe_effect('ratio', level) if design.means.bounds[1] == 1 else None
+        return Sensitivity.assess(exposure, self.describe_effect(level=level), ratio)
 
     def predict_effects(self, frame: pd.DataFrame) -> pd.Series:
         """Return each row's expected effect, from its covariates alone."""
-        self.get_estimate()
-        effects = self.study.predict_effects(self._encode(frame, with_later=False))
-        return pd.Series(effects, index=frame.index, name='effect')
+        design, weighting = self.get_design(TwoArms, 'predict_effects'), self.study.weighting
+        views = weighting.scaler.standardise(self._encode(frame, with_later=False))[:, None]
+        inputs = (
+            map(weighting.representation.represent, views) if weighting.representation else views
+        )
+        effects = np.mean([design.predict_effects(each) for each in inputs], axis=0)
+        limit = 1 if design.outcome_model.binary else np.inf
+        return pd.Series(effects.clip(-limit, limit), index=frame.index, name='effect')
 
     def get_weights(self, frame: pd.DataFrame) -> pd.Series:
         """Return each row's weight, averaged over the imputations."""
-        matrices = self._encode(frame, with_later=True)
-        weights = self.study.get_weights(matrices, self.question.get_treated(frame))
+        weights = self.study.get_weights(self.read(frame, np.arange(len(frame))))
         return pd.Series(weights.mean(axis=0), index=frame.index, name='weight')
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the rows in the space where the game was played."""
-        representation = self.study.representation
-        matrices = self._encode(frame, with_later=self.question.treatment in frame)
-        scores = self.study.propensity.scaler.standardise(matrices[0])
-        if representation is None:
+        weighting = self.study.weighting
+        matrices = self._encode(frame, with_later=self.question.treatment.column in frame)
+        scores = weighting.scaler.standardise(matrices[0])
+        if weighting.representation is None:
             labels = self.covariates.labels
             return pd.DataFrame(scores[:, : len(labels)], frame.index, labels, dtype=float)
-        treated, rng = self.question.get_treated(frame), np.random.default_rng(self.seed)
-        balanced = representation.balance(scores, treated, rng)
+        treated, rng = self.question.get_arms(frame) == 1, np.random.default_rng(self.seed)
+        balanced = weighting.representation.balance(scores, treated, rng)
         return pd.DataFrame(balanced, frame.index, dtype=float).add_prefix('phi_')
+
+    def read(self, frame: pd.DataFrame, clusters: np.ndarray) -> Sample:
+        """Return a caller's rows as numbers."""
+        return self.question.to_sample(frame, self._encode(frame, with_later=True), clusters)
 
     def _encode(self, frame: pd.DataFrame, *, with_later: bool) -> np.ndarray:
         return self.covariates.encode(self.question.select(frame, with_later=with_later))

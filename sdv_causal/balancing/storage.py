@@ -1,43 +1,62 @@
 """The parts that a saved balancer is made of, for ``scm.storage``."""
 
 from sdv_causal.balancing.analysis import Analysis
-from sdv_causal.balancing.effects import Estimate
+from sdv_causal.balancing.designs.averages import Averages, TwoArms
+from sdv_causal.balancing.designs.sensitivity import Exposure
+from sdv_causal.balancing.inference.means import Means
 from sdv_causal.balancing.inputs.covariates import Covariates
 from sdv_causal.balancing.inputs.question import Question
+from sdv_causal.balancing.inputs.treatment import Arms
 from sdv_causal.balancing.learners.forest import Tree
 from sdv_causal.balancing.learners.heterogeneity import Heterogeneity
 from sdv_causal.balancing.learners.networks import Networks
 from sdv_causal.balancing.learners.regression import Regression
 from sdv_causal.balancing.learners.scaling import Scaler
 from sdv_causal.balancing.learners.splines import Factors, Splines
-from sdv_causal.balancing.overlap import Propensity
+from sdv_causal.balancing.migration import FORMAT_1_PARTS
+from sdv_causal.balancing.reporting.diagnostics import Diagnostics
+from sdv_causal.balancing.reporting.wording import Population
 from sdv_causal.balancing.study import Study
+from sdv_causal.balancing.support.overlap import Forecast, Overlap, Region
+from sdv_causal.balancing.support.propensity import Propensity
 from sdv_causal.balancing.trial import Nudge, Reading, Response
+from sdv_causal.balancing.weights.generator import WeightGenerator
 from sdv_causal.balancing.weights.representation import Representation
 from sdv_causal.balancing.weights.tilting import Tilt
-from sdv_causal.balancing.weights.weighting import WeightGenerator
+from sdv_causal.balancing.weights.weighting import Weighting
 from sdv_causal.scm.storage import MODEL_PARTS, Parts
 
 # These tags and the classes' field names are the saved format.
 BALANCER_PARTS: Parts = {
     **MODEL_PARTS,
-    'analysis': Analysis,
+    **FORMAT_1_PARTS,
+    'analysis_2': Analysis,
+    'arms': Arms,
+    'averages': Averages,
     'covariates': Covariates,
-    'estimate': Estimate,
+    'diagnostics': Diagnostics,
+    'exposure': Exposure,
     'factors': Factors,
+    'forecast': Forecast,
     'heterogeneity': Heterogeneity,
+    'means': Means,
     'networks': Networks,
     'nudge': Nudge,
+    'overlap': Overlap,
+    'overlap_region': Region,
+    'population': Population,
     'propensity': Propensity,
-    'question': Question,
+    'question_2': Question,
     'reading': Reading,
     'regression': Regression,
     'representation': Representation,
     'response': Response,
     'scaler': Scaler,
     'splines': Splines,
-    'study': Study,
+    'study_2': Study,
     'tilt': Tilt,
     'tree': Tree,
+    'two_arms': TwoArms,
     'weight_generator': WeightGenerator,
+    'weighting': Weighting,
 }

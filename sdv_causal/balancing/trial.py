@@ -7,6 +7,7 @@ all rows how the later columns respond to those and to the treatment.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,9 @@ import torch
 from scipy.optimize import brentq
 from torch import Tensor
 
-from sdv_causal.balancing.effects import Estimate
 from sdv_causal.balancing.inputs.coding import read_outcome
-from sdv_causal.balancing.inputs.question import Question
+from sdv_causal.balancing.inputs.treatment import Arms
+from sdv_causal.balancing.learners.networks import draw_by_weight
 from sdv_causal.encoding.column import Column, ColumnSpec
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm.conditional import Conditional
@@ -29,6 +30,7 @@ from sdv_causal.scm.settings import Settings
 
 _CALIBRATION_ROWS = 30_000
 _MAX_NUDGE = 8.0
+_SURVEY_ROWS, _SURVEY_DRAWS = 6000, 120_000
 
 
 @dataclass
@@ -55,6 +57,7 @@ class Nudge:
     spread: float  # 0 if the outcome is a level's chance, so that its numbers must not move
 
     def apply(self, conditional: Conditional, rows: Rows) -> Conditional:
+        conditional = conditional.without_missing(1.0)  # A trial follows everyone up.
         amount = self.amounts[rows.classes(self.treatment)]
         logits = conditional.logits + (self.class_scores[:, None] * amount).float()
         if conditional.continuous is None:
@@ -91,22 +94,28 @@ def fit_trial(
     treatment: str,
     pre_treatment: Sequence[str],
     population: np.ndarray,
+    weight: str | None,
     linked: Sequence[Sequence[str]],
     settings: Settings,
     seed: int,
 ) -> CausalModel:
-    """Return a model whose treatment is a fair coin, tossed after the pre-treatment columns.
+    """Return a model whose treatment is drawn by lot, after the pre-treatment columns.
 
-    ``population`` flags the rows that those columns learn from. The rest is as in ``fit_model``.
+    ``population`` flags the rows that those columns learn from, and ``weight`` names any survey
+    weights. The rest is as in ``fit_model``.
     """
-    first = {name: specs[name] for name in pre_treatment}
+    first = {name: specs[name] for name in [*filter(None, [weight]), *pre_treatment]}
     later = {name: spec for name, spec in specs.items() if name not in (*first, treatment)}
     roots = {**first, treatment: specs[treatment]}
     groups = [*linked, *((treatment, name) for name in later)]
     parents = dict.fromkeys(roots, ())
+    own = [[name for name in group if name in first] for group in linked]
+    people = fit_model(frame[population], first, {}, settings, seed + 1, own)
+    if weight is not None:
+        drawn = _draw_population(people, weight)
+        people = fit_model(drawn, first, {}, settings, seed + 2, own)
+        frame = frame.assign(**{weight: drawn[weight].iloc[0]})
     response = fit_model(frame, roots | later, parents, settings, seed, groups, inputs=roots)
-    groups = [[name for name in group if name in first] for group in linked]
-    people = fit_model(frame[population], first, {}, settings, seed + 1, groups)
 
     readings = []
     for index, name in enumerate(first):
@@ -115,10 +124,11 @@ def fit_trial(
             labels = pd.Series(people.encoder.labels[name], dtype=object)
             codes = response.encoder.encode_column(name, labels)
         readings.append(Reading(index, response.columns[index], codes))
-    mechanisms = [*people.mechanisms, Mechanism(len(first), [], torch.zeros(2, 1))]
+    lot = torch.zeros(frame[treatment].nunique(), 1)
+    mechanisms = [*people.mechanisms, Mechanism(len(first), [], lot)]
     for mechanism in response.mechanisms[len(roots) :]:
-        own = [readings[parent] for parent in mechanism.parents if parent < len(first)]
-        mechanisms.append(Response(**vars(mechanism), readings=own))
+        read = [readings[parent] for parent in mechanism.parents if parent < len(first)]
+        mechanisms.append(Response(**vars(mechanism), readings=read))
     encoder = TableEncoder(
         response.encoder.names,
         [*people.columns, *response.columns[len(first) :]],
@@ -128,23 +138,35 @@ def fit_trial(
 
 
 @torch.no_grad()
+def _draw_population(respondents: CausalModel, weight: str) -> pd.DataFrame:
+    """Draw synthetic respondents by their weights. Real ones, repeated, would be memorised."""
+    encoder = respondents.encoder
+    size = min(_SURVEY_DRAWS, 100 * _SURVEY_DRAWS // len(encoder.names))
+    stream = make_generator(respondents.device, respondents.seed, 0)
+    values = respondents.redraw(respondents.blank(size), range(len(encoder.names)), stream)
+    weights = encoder.decode_column(weight, values[0]).astype(float).clip(0)
+    rows = encoder.decode(values[:, draw_by_weight(weights, _SURVEY_ROWS)])
+    return rows.assign(**{weight: rows[weight].sort_values().iloc[len(rows) // 2]})
+
+
+@torch.no_grad()
 def carry_effect(
-    model: CausalModel, frame: pd.DataFrame, question: Question, estimate: Estimate
+    model: CausalModel, cells: pd.Series, event: Any, arms: Arms, means: np.ndarray
 ) -> None:
-    """Nudge the outcome of a trial fitted on ``frame`` until the arms have the estimated means."""
-    treatment, outcome = question.treatment, str(question.outcome)
-    score = partial(read_outcome, event=question.event)
+    """Nudge a trial's column, whose real values are ``cells``, until the arms have these means."""
+    treatment, outcome, cells = arms.column, str(cells.name), cells.dropna()
+    score = partial(read_outcome, event=event)
     encoder = model.encoder
     cause, child = encoder.names.index(treatment), encoder.names.index(outcome)
     mechanism, column = model.mechanisms[model.order.index(child)], model.columns[child]
-    real = torch.tensor(score(frame[outcome]))
-    cells = encoder.encode_column(outcome, frame[outcome])
+    real, encoded = torch.tensor(score(cells)), encoder.encode_column(outcome, cells)
     if not isinstance(mechanism, Response) or not real.std():
         return
-    classes, spread = column.classify(cells), float(real.std())
-    class_scores = classes.bincount((real - real.mean()) / spread) / classes.bincount()
-    amounts = torch.zeros(2, dtype=torch.float64)
-    nudge = Nudge(cause, amounts, class_scores, spread if real.equal(cells) else 0.0)
+    classes, spread = column.classify(encoded), float(real.std())
+    count = partial(classes.bincount, minlength=len(column.class_counts))
+    class_scores = count((real - real.mean()) / spread) / count().clamp(min=1)
+    amounts = torch.zeros(len(means), dtype=torch.float64)
+    nudge = Nudge(cause, amounts, class_scores, spread if real.equal(encoded) else 0.0)
     stream = partial(make_generator, model.device, model.seed, 0)
 
     def match(values: Tensor, wanted: float) -> float:
@@ -155,7 +177,7 @@ def carry_effect(
         def gap(amount: float) -> float:
             nudge.amounts[arm] = amount
             drawn = nudge.apply(conditional, rows).draw(stream(3))
-            return score(pd.Series(encoder.decode_column(outcome, drawn))).mean() - wanted
+            return np.nanmean(score(pd.Series(encoder.decode_column(outcome, drawn)))) - wanted
 
         # An estimate can lie just beyond what the outcome's range allows.
         for limit in (-_MAX_NUDGE, _MAX_NUDGE):
@@ -163,12 +185,12 @@ def carry_effect(
                 return wanted + left
         return wanted + gap(brentq(gap, -_MAX_NUDGE, _MAX_NUDGE, xtol=1e-5))
 
-    # Both arms get the same people and the same noise, so that little of it is left in the gap.
+    # All arms get the same people and the same noise, so that little of it is left in the gap.
     people = model.redraw(model.blank(_CALIBRATION_ROWS), range(cause), stream(1))
     between = {column for column in model.upstream([child]) - {child} if column > cause}
-    wanted = estimate.control_mean
-    for level in encoder.encode_column(treatment, pd.Series(question.arms, dtype=object)):
+    wanted, levels = 0.0, encoder.encode_column(treatment, pd.Series(arms.levels, dtype=object))
+    for level, step in zip(levels, np.diff(means, prepend=0), strict=True):
         people[cause] = level
         model.redraw(people, between, stream(2))
-        wanted = match(people, wanted) + estimate.effect
+        wanted = match(people, wanted + step)
     mechanism.nudge = nudge

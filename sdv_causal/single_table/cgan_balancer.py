@@ -1,32 +1,30 @@
 """The synthesizer that balances an observational study and samples it as a randomised trial."""
 
 from collections.abc import Hashable, Sequence
-from copy import deepcopy
-from typing import Any
+from dataclasses import fields
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from plotly.graph_objects import Figure
-from sdv.errors import NotFittedError, SynthesizerInputError
+from sdv.errors import SynthesizerInputError
 
-from sdv_causal.balancing.adjustment import assign_roles
 from sdv_causal.balancing.analysis import Analysis
-from sdv_causal.balancing.effects import EffectEstimate, Estimand
-from sdv_causal.balancing.inputs.question import Question
-from sdv_causal.balancing.reporting import diagnostics, plots
+from sdv_causal.balancing.inputs.request import Estimand, Request
+from sdv_causal.balancing.results import StudyResults
 from sdv_causal.balancing.storage import BALANCER_PARTS
-from sdv_causal.balancing.study import Method, StudySettings
 from sdv_causal.balancing.trial import carry_effect, fit_trial
 from sdv_causal.balancing.weights.game import GameSettings
-from sdv_causal.scm.model import choose_device
+from sdv_causal.balancing.weights.weighting import Method
+from sdv_causal.scm.model import CausalModel, choose_device
 from sdv_causal.scm.settings import Settings
 from sdv_causal.scm.storage import from_plain, to_plain
 from sdv_causal.single_table.base import BaseCausalSynthesizer
 from sdv_causal.single_table.constraints import constraint_columns
-from sdv_causal.tables import Data, get_frame
+from sdv_causal.single_table.fitting import Tables
+from sdv_causal.tables import get_frame
 
 
-class CGANBalancer(BaseCausalSynthesizer):
+class CGANBalancer(StudyResults, BaseCausalSynthesizer):
     """Balances treated and control rows by a conditional GAN, and estimates the treatment's effect.
 
     After Weng, Hong and Wang, "Representation learning with CGAN for casual inference". ``sample``
@@ -35,10 +33,10 @@ class CGANBalancer(BaseCausalSynthesizer):
 
     Args:
         metadata: A ``Metadata`` with one table, and perhaps a causal graph.
-        treatment_column: A column with two levels.
+        treatment_column: A column with two or more levels.
         outcome_column: A number or a label. Without one, only the effect methods are unavailable.
         covariate_columns: What to adjust for. By default a back-door set from the causal graph or,
-            without a graph, every other column that is neither a key nor PII.
+            without a graph, every other column but the keys and PII that name single rows.
         treated_value: The treated level, needed unless it is 1, True, 'yes' or 'treated'.
         estimand: The average effect on the treated (``'ATT'``), on everyone (``'ATE'``) or on the
             controls (``'ATC'``).
@@ -48,6 +46,11 @@ class CGANBalancer(BaseCausalSynthesizer):
         discriminator_steps: The discriminator's steps per step of the generator.
         random_state: Fixes the results and the sample stream.
         outcome_value: The outcome's level whose chance is compared, if that is not obvious.
+        subject_column: The column that says whom each row is about. By default subjects are
+            looked for; ``False`` says that the rows are independent.
+        cluster_column: The groups whose rows are not independent, such as schools. By default the
+            subjects; ``False`` says that there are none.
+        weight_column: Survey weights: how many people each row stands for.
         iterations: The game's generator steps.
         batch_size: Rows from each side per step.
         verbose: Whether to show progress.
@@ -70,6 +73,9 @@ class CGANBalancer(BaseCausalSynthesizer):
         random_state: int | None = None,
         *,
         outcome_value: Any = None,
+        subject_column: Hashable | Literal[False] | None = None,
+        cluster_column: Hashable | Literal[False] | None = None,
+        weight_column: Hashable | None = None,
         iterations: int = GameSettings.iterations,
         batch_size: int | None = None,
         verbose: bool = False,
@@ -97,56 +103,89 @@ class CGANBalancer(BaseCausalSynthesizer):
         self.trim = trim
         self.discriminator_steps = discriminator_steps
         self.outcome_value = outcome_value
+        self.subject_column = subject_column
+        self.cluster_column = cluster_column
+        self.weight_column = weight_column
         self.iterations = iterations
         self.batch_size = batch_size
-        self._analysis: Analysis | None = None
-        self._get_settings()
-        assign_roles(self._table, treatment_column, outcome_column, self.covariate_columns)
+        self._analysis = None
+        self._get_settings()[0].assign_roles(self._table)
 
-    def _get_settings(self) -> StudySettings:
+    def _get_settings(self) -> tuple[Request, GameSettings]:
         try:
-            game = GameSettings(
-                self.iterations, self.discriminator_steps, self.batch_size, self.verbose
+            request = Request(
+                **{field.name: getattr(self, field.name) for field in fields(Request)}
             )
-            return StudySettings(self.estimand, self.method, self.trim, game)
+            game = self.iterations, self.discriminator_steps, self.batch_size, self.verbose
+            return request, GameSettings(*game)
         except ValueError as error:
             raise SynthesizerInputError(str(error)) from None
 
+    def _prepare(self, data: Tables, typical: Any) -> dict[str, pd.DataFrame]:
+        """Keep the ids and PII that can group rows. SDV drops them, since it makes them up."""
+        ((name, processed),) = super()._prepare(data, typical).items()
+        frame, request = get_frame(self._own_copy(data)), self._get_settings()[0]
+        named = [request.get_name(argument) for argument in ('subject_column', 'cluster_column')]
+        groups = {
+            column: cells.array
+            for column, cells in frame.items()
+            if self._is_made_up(column) and (column in named or not cells.dropna().is_unique)
+        }
+        return {name: processed.assign(**groups)}
+
+    def _is_made_up(self, name: str) -> bool:
+        processor = self._data_processor
+        return name in processor.metadata.columns and not processor.outputs(name)
+
     def _fit(self, processed: pd.DataFrame) -> None:
-        table, processor = self._table, self._data_processor
-        roles = assign_roles(
-            table, self.treatment_column, self.outcome_column, self.covariate_columns
-        )
-        for name in filter(None, (roles.treatment, roles.outcome)):
+        processor, (request, game) = self._data_processor, self._get_settings()
+        roles = request.assign_roles(self._table)
+        for name in filter(None, (roles.treatment, roles.outcome, *request.reserved_columns)):
             if name in self._rewritten or not processor.is_direct(name):
                 raise SynthesizerInputError(
-                    f'Column {name!r} is the treatment or the outcome, so it must reach the model'
-                    ' as it is. Remove the transformer or programmable constraint that changes it.'
+                    f'Column {name!r} has a role in the study, so it must reach the model as it is.'
+                    ' Remove the transformer or programmable constraint that changes it.'
                 )
+        groups = {name: cells.array for name, cells in processed.items() if self._is_made_up(name)}
+        processed = processed.drop(columns=list(groups))
         pre_treatment = self._find_outputs(roles.pre_treatment, processed)
         frame = pd.DataFrame(processor.decode(processed))
         for constraint in reversed(self._chained_constraints):
             frame = constraint.reverse_transform(frame)
 
         seed = int(np.random.SeedSequence(self.random_state).generate_state(1)[0])
-        question = Question.read(frame, table, roles, self.treated_value, self.outcome_value)
-        analysis, population = Analysis.fit(frame, question, self._get_settings(), seed)
+        frame = frame.assign(**groups)
+        analysis, population = Analysis.fit(frame, self._table, request, game, seed)
+        self._model = self._fit_trial(processed, analysis, pre_treatment, population)
+        self._analysis = analysis
+
+    def _fit_trial(
+        self,
+        processed: pd.DataFrame,
+        analysis: Analysis,
+        pre_treatment: list[str],
+        population: np.ndarray,
+    ) -> CausalModel:
+        processor, question = self._data_processor, analysis.question
         linked = [
-            [
-                output
-                for name in constraint_columns(constraint)
-                for output in processor.outputs(name)
-            ]
-            for constraint in self._reject_sampling_constraints
+            [output for name in constraint_columns(each) for output in processor.outputs(name)]
+            for each in self._reject_sampling_constraints
         ]
-        training = Settings('likelihood', verbose=self.verbose, enable_gpu=False)
-        specs = processor.describe(processed)
         model = fit_trial(
-            processed, specs, roles.treatment, pre_treatment, population, linked, training, seed
+            processed,
+            processor.describe(processed),
+            question.treatment.column,
+            pre_treatment,
+            population,
+            question.weight,
+            linked,
+            Settings('likelihood', verbose=self.verbose, enable_gpu=False),
+            analysis.seed,
         )
-        if analysis.study.estimate is not None:
-            carry_effect(model, processed, question, analysis.study.estimate)
-        self._model, self._analysis = model, analysis
+        if design := analysis.study.design:
+            cells = processed[question.outcome]
+            carry_effect(model, cells, question.event, question.treatment, design.means.values)
+        return model
 
     def _find_outputs(self, pre_treatment: list[str], processed: pd.DataFrame) -> list[str]:
         """Return the processed columns that stand for the pre-treatment columns."""
@@ -164,72 +203,13 @@ class CGANBalancer(BaseCausalSynthesizer):
         outputs = {output for name in earlier for output in processor.outputs(name)}
         return [name for name in processed if name in outputs]
 
-    def _get_analysis(self) -> Analysis:
-        if self._analysis is None:
-            raise NotFittedError('The balancer has not been fitted. Call fit first.')
-        return self._analysis
-
-    def _read(self, data: Data) -> pd.DataFrame:
-        return get_frame(data, self._table_name).rename(columns=str)
-
-    def estimate_effect(self) -> EffectEstimate:
-        """Return the doubly robust, cross-fitted average effect, with its 95% interval."""
-        return self._get_analysis().describe_effect()
-
-    def predict_effects(self, data: Data) -> pd.Series:
-        """Return each row's expected effect, Y1(x) - Y0(x). Only the covariates are needed."""
-        return self._get_analysis().predict_effects(self._read(data))
-
-    def get_weights(self, data: Data) -> pd.Series:
-        """Return the weights that make each arm resemble the estimand's population.
-
-        On the training rows each arm's weights sum to that population's size. Trimmed rows get 0.
-        """
-        return self._get_analysis().get_weights(self._read(data))
-
-    def transform(self, data: Data) -> pd.DataFrame:
-        """Return the rows in the space where the game was played.
-
-        For ``method='representation'`` that is the balanced space: Phi of treated rows and G of
-        controls. For ``'weights'`` it is the standardised covariates, which the weights balance.
-        """
-        return self._get_analysis().transform(self._read(data))
-
-    def get_balance(self) -> pd.DataFrame:
-        """Return each covariate's SMD, variance ratio and KS distance, before and after weighting.
-
-        The SMD is the treated mean less the control mean, over the unweighted standard deviation
-        of the treated (ATT), of the controls (ATC), or the root of their mean variance (ATE).
-        """
-        return pd.DataFrame.from_dict(self._get_analysis().balance, 'tight')
-
-    def get_weight_summary(self) -> pd.DataFrame:
-        """Return each arm's effective sample size, sum of weights and largest weights."""
-        return pd.DataFrame.from_dict(deepcopy(self._get_analysis().weight_summary), 'tight')
-
-    def get_balance_plot(self) -> Figure:
-        """Return a love plot: absolute SMDs before and after, against the usual limit of 0.1."""
-        return plots.plot_balance(self.get_balance())
-
-    def get_overlap_plot(self) -> Figure:
-        """Return both arms' histograms of the propensity score, before and after weighting."""
-        return plots.plot_overlap(self._get_analysis().overlap)
-
-    def get_loss_values(self) -> pd.DataFrame:
-        """Return each iteration's losses, the game's ``Value`` and the ``JSD`` that it implies."""
-        return diagnostics.tabulate_history(self._get_analysis().study.history)
-
-    def get_loss_values_plot(self) -> Figure:
-        """Return a plot of the game's value against -log 4, its value at balance."""
-        return plots.plot_history(self.get_loss_values())
-
     def __getstate__(self) -> dict[str, Any]:
         state = {**self.__dict__, '_model': None, '_analysis': None}
         state['_parts'] = to_plain([self._model, self._analysis], BALANCER_PARTS)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = dict(state)
+        self.__dict__ = {field.name: None for field in fields(Request)} | state
         parts = from_plain(
             self.__dict__.pop('_parts'), choose_device(self.enable_gpu), BALANCER_PARTS
         )

@@ -72,6 +72,7 @@ def test_the_result_prints_what_it_is(weighted, study):
         f'  Population:       all {study.data["treated"].sum()} treated rows',
         '  Adjusted for:     age, severity, bmi, income, smoker, region',
         '  Not adjusted for: none',
+        '  Assumes:          the covariates hold every confounder; the rows are independent',
     ]
 
 

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
-from sdv_causal.balancing.effects import Estimate, estimate_doubly_robust, pool, summarise
 from sdv_causal.balancing.learners.forest import grow_forest
 from sdv_causal.balancing.learners.heterogeneity import Heterogeneity
 from sdv_causal.balancing.learners.regression import Regression, assign_folds
@@ -108,41 +106,3 @@ def test_the_tilt_spends_its_tolerance_only_where_rows_are_scarce():
     (exact_size, exact_gap), (size, gap) = fit(120, 0), fit(120, 0.09)
     assert exact_gap < 0.01 < gap <= 0.09 and size > 1.2 * exact_size
     assert fit(1000, 0.09)[1] < 1e-4
-
-
-@pytest.mark.parametrize('right', ['model', 'weights'])
-def test_intervals_cover_when_either_the_model_or_the_weights_are_right(right):
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(400):
-        x = rng.uniform(-1, 1, 500)
-        chance = 0.5 + 0.35 * x
-        treated = rng.random(500) < chance
-        means = np.column_stack([2 * x, 3 * x + 1])
-        outcome = means[np.arange(500), treated * 1] + rng.normal(size=500)
-        predictions = means if right == 'model' else 0 * means
-        weights = np.where(treated | (right == 'model'), 1, chance / (1 - chance))
-        result = summarise(estimate_doubly_robust(outcome, treated, treated, predictions, weights))
-        covered.append(result['ci_low'] < 1 + 0.7 / 3 < result['ci_high'])
-    assert 0.92 <= np.mean(covered) <= 0.98
-
-
-def test_with_no_covariates_the_estimate_is_the_difference_in_means():
-    rng = np.random.default_rng(0)
-    treated = np.arange(900) < 300
-    outcome = rng.normal(0.2 * treated, 1 + treated)
-    everyone = np.ones(900, dtype=bool)
-    estimate = estimate_doubly_robust(
-        outcome, treated, everyone, np.zeros((900, 2)), everyone * 1.0
-    )
-    welch = stats.ttest_ind(outcome[treated], outcome[~treated], equal_var=False)
-    result = summarise(estimate)
-    assert [result['ci_low'], result['ci_high']] == pytest.approx(
-        welch.confidence_interval(), abs=1e-3
-    )
-    assert result['p_value'] == pytest.approx(welch.pvalue, rel=0.05)
-
-
-def test_pooling_adds_the_spread_between_imputations():
-    pooled = pool([Estimate(0, effect, 4, 1e9) for effect in (1, 2, 3)])
-    assert (pooled.effect, pooled.variance) == pytest.approx((2, 4 + 4 / 3 + 1 / 3))
-    assert pooled.degrees_of_freedom == pytest.approx(2 * (1 + 12 / 5) ** 2)

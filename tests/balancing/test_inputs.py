@@ -6,8 +6,9 @@ import pytest
 from scipy.special import expit
 from sdv.errors import SynthesizerInputError
 
-from sdv_causal.balancing.inputs.coding import find_arms, find_event
-from sdv_causal.balancing.overlap import OverlapError
+from sdv_causal.balancing.inputs.coding import find_event
+from sdv_causal.balancing.inputs.treatment import find_treatment
+from sdv_causal.balancing.support.overlap import OverlapError
 
 
 def confounded(size, seed=0, effect=1.0):
@@ -31,7 +32,10 @@ def assert_finds(balancer, truth, precision):
 )
 def test_an_obvious_treated_level_is_found_in_either_order(control, treated, dtype):
     for order in ([control, treated], [treated, control]):
-        assert find_arms(pd.Series(order * 5, dtype=dtype), None) == [control, treated]
+        assert find_treatment(pd.Series(order * 5, dtype=dtype), 'categorical', None).levels == [
+            control,
+            treated,
+        ]
 
 
 @pytest.mark.parametrize(
@@ -40,22 +44,22 @@ def test_an_obvious_treated_level_is_found_in_either_order(control, treated, dty
         (['b', 'a'] * 5, None, r"'t' has the levels \['a', 'b'\]. Pass treated_value"),
         ([1, 2] * 5, None, 'Pass treated_value'),
         (['a', 'b'] * 5, 'A', r"has no level 'A'. Set treated_value to one of \['a', 'b'\]"),
-        ([0, 1, 2] * 5, 1, 'must have two levels, and has 3.*merge levels into two'),
-        ([1] * 9, None, 'must have two levels, and has 1.*needs both treated and control rows'),
+        (list('abcdefghijklm') * 5, None, 'must have 2 to 12 levels, and has 13.*Merge levels'),
+        ([1] * 9, None, 'must have 2 to 12 levels, and has 1.*needs both treated and control rows'),
         ([0, 1, None] * 5, None, r"'t' is missing in 5 of 15 rows.*dropna\(subset=\['t'\]\)"),
         ([0] * 9 + [1] * 2, None, 'has only 2 rows of 1. Each arm needs 5'),
     ],
 )
 def test_a_doubtful_treatment_is_refused(cells, treated_value, message):
     with pytest.raises(ValueError, match=message):
-        find_arms(pd.Series(cells, name='t'), treated_value)
+        find_treatment(pd.Series(cells, name='t'), 'categorical', treated_value)
 
 
 @pytest.mark.parametrize(
     ('cells', 'sdtype', 'message'),
     [
         (['dead', 'alive'], 'categorical', 'Pass outcome_value to say which is the event'),
-        ([1.5, None], 'numerical', "Outcome column 'y' is missing in 1 of 2 rows"),
+        ([None, None], 'numerical', "Outcome column 'y' is missing in every row"),
         (['2020-01-01'], 'datetime', 'holds dates. Make it a duration'),
     ],
 )

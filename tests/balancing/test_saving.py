@@ -41,9 +41,13 @@ def test_a_stored_balancer_gives_its_stored_answers(stem):
     answers = json.loads((FIXTURES / f'{stem}.json').read_text())
     trial = pd.DataFrame(answers['trial'])
 
-    assert asdict(loaded.estimate_effect()) == {
+    effect = asdict(loaded.estimate_effect())
+    assert {name: effect[name] for name in answers['effect']} == {
         name: pytest.approx(value) for name, value in answers['effect'].items()
     }
+    assert loaded.get_balance()['SMD After'].abs().max() < 0.1 and loaded.get_overlap_plot().data
+    with pytest.raises(ValueError, match='saved in format 1.*Fit it again'):
+        loaded.get_sensitivity()
     pd.testing.assert_frame_equal(loaded.sample(len(trial))['study'], trial, atol=0.01, rtol=0.01)
     for name in ROW_METHODS:
         np.testing.assert_allclose(getattr(loaded, name)(trial.dropna()), answers[name], atol=0.01)

@@ -60,7 +60,7 @@ class Batches:
 
     Args:
         views: ``[views, rows, features]``. Member ``k`` reads view ``k % views``.
-        masks: ``[members, rows]``.
+        masks: ``[members, rows]``, as flags or as each row's weight.
         size: Rows in a batch.
         rng: The source of randomness.
     """
@@ -70,7 +70,7 @@ class Batches:
     ) -> None:
         self._features = to_tensor(views).flatten(0, 1)
         self._offsets = (np.arange(len(masks)) % len(views) * views.shape[1])[:, None]
-        self._pools = [np.flatnonzero(mask) for mask in masks]
+        self._pools = [_pool_rows(mask * 1.0) for mask in masks]
         self._queue: list[np.ndarray] = []
         self._size, self._rng = size, rng
 
@@ -86,6 +86,18 @@ class Batches:
         rows = self._queue.pop()
         features = functional.embedding(torch.from_numpy(rows + self._offsets), self._features)
         return features, torch.from_numpy(rows)
+
+
+def _pool_rows(weights: np.ndarray) -> np.ndarray:
+    """List each row about as often as its weight asks, and once if the weights are equal."""
+    used = weights[weights > 0]
+    return draw_by_weight(weights, round(min(used.sum() / used.min(), 20 * len(used))))
+
+
+def draw_by_weight(weights: np.ndarray, size: int) -> np.ndarray:
+    """Return ``size`` row numbers, at even steps along the running total of the weights."""
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(size) + 0.5) / size * totals[-1])
 
 
 def to_tensor(values: np.ndarray) -> Tensor:

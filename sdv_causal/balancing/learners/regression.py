@@ -22,10 +22,10 @@ _MAX_LOGIT = 12.0
 _MAX_REACH = 6  # How many spreads a prediction may lie beyond the observed outcomes.
 
 
-def assign_folds(treated: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Deal the rows into folds, each with its share of both arms."""
-    folds = np.empty(len(treated), dtype=int)
-    folds[np.lexsort((rng.random(len(treated)), treated))] = np.arange(len(treated)) % FOLDS
+def assign_folds(arms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Deal the rows into folds, each with its share of every arm."""
+    folds = np.empty(len(arms), dtype=int)
+    folds[np.lexsort((rng.random(len(arms)), arms))] = np.arange(len(arms)) % FOLDS
     return folds
 
 
@@ -57,13 +57,16 @@ class Regression:
     def fit(
         cls,
         views: np.ndarray,
-        treated: np.ndarray,
+        arms: np.ndarray,
         target: np.ndarray,
         folds: np.ndarray,
         rng: np.random.Generator,
         steps: int = 400,
     ) -> 'Regression':
-        """Fit E[target | features, arm]. A target of zeros and ones is modelled by its logit."""
+        """Fit E[target | features, arm] where it is known. Zeros and ones are fitted by logit."""
+        heads = max(int(arms.max()) + 1, 2)
+        if not (known := ~np.isnan(target)).all():
+            views, arms, target, folds = views[:, known], arms[known], target[known], folds[known]
         binary = bool(np.isin(target, (0, 1)).all() and np.ptp(target))
         spread = float(target.std()) or 1.0
         if binary:
@@ -79,20 +82,23 @@ class Regression:
 
         masks = get_training_masks(folds)
         link = (centre, scale) if binary else None
-        networks = _train_networks(tame(views), treated, response, masks, link, steps, rng)
+        networks = _train_networks(tame(views), arms, heads, response, masks, link, steps, rng)
+        blank = np.flatnonzero(~views.any(axis=(0, 1))).tolist()
+        networks.weights[0].data[:, blank] = 0  # Nothing was learnt of these columns.
         relevance = networks.weights[0].detach().norm(dim=2).numpy()
         columns = np.sort(np.argsort(-relevance, axis=1)[:, :_MAX_SPLINE_COLUMNS], axis=1)
         splines = []
         for member, mask in enumerate(masks):
             limit = min(_MAX_SPLINE_ROWS, _MAX_SPLINE_CELLS // columns.shape[1])
             rows = rng.permutation(np.flatnonzero(mask))[:limit]
-            features = _with_arm(
-                views[member % len(views)][np.ix_(rows, columns[member])], treated[rows]
+            features = views[member % len(views)][np.ix_(rows, columns[member])]
+            features = _with_arm(features, arms[rows], heads)
+            splines.append(
+                Splines.fit(features, response[rows], rng, binary=binary, flags=heads - 1)
             )
-            splines.append(Splines.fit(features, response[rows], rng, binary=binary))
 
         model = cls(binary, centre, scale, low, high, networks, splines, columns)
-        network, spline = model._predict_each(views)[:, folds, np.arange(len(folds)), treated * 1]
+        network, spline = model._predict_each(views)[:, folds, np.arange(len(folds)), arms * 1]
         shares = np.linspace(0, 1, 21)
         blends = (share * network + (1 - share) * spline for share in shares)
         losses = [
@@ -103,7 +109,7 @@ class Regression:
         return model
 
     def predict(self, views: np.ndarray) -> np.ndarray:
-        """Return ``[rows, 2]``: the mean untreated and treated, averaged over the members."""
+        """Return ``[rows, arms]``: the mean in each arm, averaged over the members."""
         return self._predict_members(views).mean(axis=0)
 
     def predict_held_out(self, views: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -121,15 +127,16 @@ class Regression:
         both = np.stack([network, network]).astype(float)
         for member, splines in enumerate(self.splines):
             features = views[member % len(views)][:, self.spline_columns[member]]
-            for arm in (0, 1):
-                both[1, member, :, arm] = splines.predict(_with_arm(features, np.array(arm)))
+            for arm in range(heads := network.shape[2]):
+                both[1, member, :, arm] = splines.predict(_with_arm(features, np.array(arm), heads))
         standardised = slice(1 if self.binary else 2)
         both[standardised] = self.centre + self.scale * both[standardised]
         return np.clip(both, self.low, self.high)
 
 
-def _with_arm(features: np.ndarray, treated: np.ndarray) -> np.ndarray:
-    return np.column_stack([features, np.broadcast_to(treated, len(features)).astype(np.float32)])
+def _with_arm(features: np.ndarray, arms: np.ndarray, heads: int) -> np.ndarray:
+    flags = np.broadcast_to(arms, len(features))[:, None] == np.arange(1, heads)
+    return np.hstack([features, flags.astype(np.float32)])
 
 
 def _elu_and_exponential(values: Tensor) -> Tensor:
@@ -143,7 +150,8 @@ _ACTIVATIONS = (functional.elu, _elu_and_exponential)
 
 def _train_networks(
     views: np.ndarray,
-    treated: np.ndarray,
+    arms: np.ndarray,
+    heads: int,
     response: np.ndarray,
     masks: np.ndarray,
     link: tuple[float, float] | None,
@@ -154,15 +162,15 @@ def _train_networks(
     large = len(response) > 2000
     width = 32 if len(response) > 8000 else 16
     steps *= 3 if len(response) > 8000 else 1
-    networks = Networks.create(FOLDS, (views.shape[2], width, width, 2), rng)
+    networks = Networks.create(FOLDS, (views.shape[2], width, width, heads), rng)
     batches = Batches(views, masks, 256 if large else 128, rng)
-    arms, truth = torch.from_numpy(treated.astype(np.int64)), to_tensor(response)
+    own, truth = torch.from_numpy(arms.astype(np.int64)), to_tensor(response)
     # Penalties shrink as sampling noise does, so they need no tuning to the table's size.
     strength = 1 / np.sqrt(len(response))
     optimizer = Optimizer(networks.parameters(), 0.04, (0.9, 0.99))
     for step in range(steps):
         features, rows = batches.draw()
-        fitted = networks(features, _ACTIVATIONS).gather(2, arms[rows][..., None])[..., 0]
+        fitted = networks(features, _ACTIVATIONS).gather(2, own[rows][..., None])[..., 0]
         if link:
             logits = link[0] + link[1] * fitted
             error = FOLDS * functional.binary_cross_entropy_with_logits(logits, truth[rows])

@@ -76,11 +76,17 @@ class Splines:
 
     @classmethod
     def fit(
-        cls, features: np.ndarray, target: np.ndarray, rng: np.random.Generator, *, binary: bool
+        cls,
+        features: np.ndarray,
+        target: np.ndarray,
+        rng: np.random.Generator,
+        *,
+        binary: bool,
+        flags: int = 1,
     ) -> 'Splines':
-        """Select and fit terms, to the logit if ``binary``. The last feature is the treatment."""
+        """Select and fit terms, to the logit if ``binary``. The last ``flags`` flag the arms."""
         factors = propose_factors(features)
-        search = _Search(factors, features, target, rng)
+        search = _Search(factors, features, target, flags, rng)
         for _ in range(_ROUNDS):
             if not search.improve():
                 break
@@ -125,16 +131,21 @@ class _Search:
     """The terms chosen so far, and the rounds that improve them."""
 
     def __init__(
-        self, factors: Factors, features: np.ndarray, target: np.ndarray, rng: np.random.Generator
+        self,
+        factors: Factors,
+        features: np.ndarray,
+        target: np.ndarray,
+        flags: int,
+        rng: np.random.Generator,
     ) -> None:
         self.factors, self.features = factors, features
         self.values = factors.evaluate(features)
         self.squares = self.values**2
         self.families = factors.columns * 5 + factors.kinds
-        self.arms = np.flatnonzero(factors.columns == features.shape[1] - 1).tolist()
+        self.arms = np.flatnonzero(factors.columns >= features.shape[1] - flags).tolist()
         self.target = target
         self.residual = target - target.mean()
-        self.terms: list[Term] = [(), *((arm,) for arm in self.arms[:1])]
+        self.terms: list[Term] = [(), *((arm,) for arm in self.arms if factors.kinds[arm] == ABOVE)]
         self.fixed = len(self.terms)
         self.coefficients = np.zeros(self.fixed)
         self.moments: dict[Term, tuple[np.ndarray, np.ndarray]] = {}

@@ -1,16 +1,18 @@
 """The love plot, the overlap plot and the game's history."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
-from sdv_causal.balancing.reporting.diagnostics import ARM_NAMES
 from sdv_causal.balancing.weights.game import BALANCED_VALUE
 from sdv_causal.plotting import as_text
 
-_COLOURS = ('#d55e00', '#0072b2')  # They differ for colour-blind readers too.
-_TEMPLATE = 'plotly_white'
+# Okabe and Ito's, which differ for colour-blind readers too.
+COLOURS = ('#d55e00', '#0072b2', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#000000')
+TEMPLATE = 'plotly_white'
 _MAX_COVARIATES = 50
 
 
@@ -29,7 +31,7 @@ def plot_balance(balance: pd.DataFrame) -> go.Figure:
                 marker={'color': colour, 'symbol': symbol, 'size': 9},
             )
             for when, colour, symbol in zip(
-                ('Before', 'After'), _COLOURS, ('circle-open', 'circle'), strict=True
+                ('Before', 'After'), COLOURS[:2], ('circle-open', 'circle'), strict=True
             )
         ]
     )
@@ -40,33 +42,35 @@ def plot_balance(balance: pd.DataFrame) -> go.Figure:
         xaxis={'title': 'Absolute standardised mean difference', 'rangemode': 'tozero'},
         yaxis={'type': 'category', 'dtick': 1, 'automargin': True},
         height=max(360, 180 + 22 * len(shown)),
-        template=_TEMPLATE,
+        template=TEMPLATE,
     )
 
 
-def plot_overlap(histograms: np.ndarray) -> go.Figure:
-    """Draw both arms' propensity scores, before and after weighting."""
-    figure = make_subplots(cols=2, shared_yaxes=True, subplot_titles=('Before', 'After'))
-    bins = histograms.shape[2]
-    for panel, arms in enumerate(histograms):
-        for name, colour, shares in zip(ARM_NAMES, _COLOURS, arms, strict=True):
+def plot_overlap(histograms: np.ndarray, names: list[str]) -> go.Figure:
+    """Draw every arm's propensity scores before and after weighting, with a row for each score."""
+    scores, _, _, bins = histograms.shape
+    figure = make_subplots(scores, 2, shared_yaxes=True, subplot_titles=('Before', 'After'))
+    for row, panel in np.ndindex(scores, 2):
+        for name, colour, shares in zip(names, cycle(COLOURS), histograms[row, panel]):
             figure.add_bar(
                 x=(np.arange(bins) + 0.5) / bins,
                 y=shares,
-                name=name,
-                legendgroup=name,
-                showlegend=not panel,
+                name=as_text(name),
+                legendgroup=as_text(name),
+                showlegend=not (row or panel),
                 marker={'color': colour, 'opacity': 0.6},
-                row=1,
+                row=1 + row,
                 col=1 + panel,
             )
-    figure.update_xaxes(title='Propensity score', range=(0, 1))
+        title = 'Propensity score' if scores == 1 else f'Chance of {as_text(names[row])}'
+        figure.update_xaxes(title=title, range=(0, 1), row=1 + row)
+    figure.update_yaxes(title='Share of the arm', tickformat='.0%', col=1)
     return figure.update_layout(
         title='Overlap',
-        yaxis={'title': 'Share of the arm', 'tickformat': '.0%'},
         barmode='overlay',
         bargap=0.05,
-        template=_TEMPLATE,
+        height=max(450, 250 * scores),
+        template=TEMPLATE,
     )
 
 
@@ -78,10 +82,10 @@ def plot_history(history: pd.DataFrame) -> go.Figure:
             y=history['Value'],
             customdata=history['JSD'],
             hovertemplate='Value %{y:.3f}<br>JSD %{customdata:.4f}<extra></extra>',
-            line_color=_COLOURS[1],
+            line_color=COLOURS[1],
         )
     )
     figure.add_hline(y=BALANCED_VALUE, line_dash='dash', annotation_text='-log 4: balance')
     return figure.update_layout(
-        title='The balancing game', xaxis_title='Iteration', yaxis_title='Value', template=_TEMPLATE
+        title='The balancing game', xaxis_title='Iteration', yaxis_title='Value', template=TEMPLATE
     )

@@ -32,21 +32,32 @@ class Tilt:
 
     @classmethod
     def fit(
-        cls, source: np.ndarray, log_weights: np.ndarray, target: np.ndarray, tolerance: float = 0.0
+        cls,
+        source: np.ndarray,
+        log_weights: np.ndarray,
+        target: np.ndarray,
+        tolerance: float = 0.0,
+        counts: tuple[np.ndarray, np.ndarray] | None = None,
+        means_only: np.ndarray | bool = False,
     ) -> 'Tilt':
         """Match the target's means exactly, and its quantiles as far as that is cheap.
 
         Where no weights can match the means, or only by resting on a handful of rows, the match is
         loosened until a tenth of the effective sample is left. Where that sample has under three
         rows per column, each mean may also be off by ``tolerance`` of the target's spread.
+        ``counts`` says how many people each row of the source and of the target stands for, and
+        ``means_only`` flags columns whose quantiles are left alone.
         """
-        numbers = [at for at, column in enumerate(target.T) if len(np.unique(column)) > 2]
+        own, wanted = counts or (np.ones(len(source)), np.ones(len(target)))
+        log_weights = log_weights + np.log(own)
+        levels = np.array([len(np.unique(column)) for column in target.T])
+        numbers = np.flatnonzero((levels > 2) & ~np.array(means_only))
         count = min(_MAX_KNOTS, _MAX_STEPS // max(len(numbers), 1))
         steps = [(at, knot) for at in numbers for knot in find_knots(target[:, at], count)]
         columns, knots = np.array(steps).reshape(-1, 2).T
         tilt = cls(columns.astype(int), knots, np.zeros(0))
 
-        gaps = tilt._expand(source) - tilt._expand(target).mean(axis=0)
+        gaps = tilt._expand(source) - np.average(tilt._expand(target), 0, wanted)
         is_step = np.arange(gaps.shape[1]) >= source.shape[1]
         variances = np.where(is_step, 1, (gaps**2).mean(axis=0) + 1e-6)
         start = effective_size(softmax(log_weights))
@@ -62,12 +73,12 @@ class Tilt:
             if size >= max(least, _AMPLE_ROWS_PER_COLUMN * source.shape[1]):
                 break
         tilted = log_weights + tilt._expand(source) @ tilt.coefficients
-        tilt.offset = float(np.log(len(target)) - logsumexp(tilted))
-        tilt.ceiling = float(tilted.max() + tilt.offset)
+        tilt.offset = float(np.log(wanted.sum()) - logsumexp(tilted))
+        tilt.ceiling = float((tilted - np.log(own)).max() + tilt.offset)
         return tilt
 
     def weigh(self, scores: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
-        """Return weights. Those of the fitted rows sum to the target's size; none is larger."""
+        """Return weights per count. No row gets more than the largest fitted one."""
         tilted = log_weights + self._expand(scores) @ self.coefficients + self.offset
         return np.exp(np.minimum(tilted, self.ceiling))
 

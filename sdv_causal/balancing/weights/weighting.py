@@ -1,93 +1,98 @@
-"""``method='weights'``: the generator gives each real row a weight, and moves none.
-
-Every outcome thus stays with its own covariates.
-"""
+"""The weights that make each arm resemble the population: a game's, finished by a tilt."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from sdv_causal.balancing.learners.networks import (
-    Batches,
-    Networks,
-    draw_noise,
-    evaluate,
-    to_tensor,
-)
-from sdv_causal.balancing.weights.game import HIDDEN_SIZES, NOISE_SIZE, GameSettings, Move, play
+from sdv_causal.balancing.inference.sample import Sample
+from sdv_causal.balancing.learners.scaling import Scaler
+from sdv_causal.balancing.support.propensity import LEAST_CHANCE, Propensity
+from sdv_causal.balancing.weights.game import GameSettings
+from sdv_causal.balancing.weights.generator import WeightGenerator
+from sdv_causal.balancing.weights.representation import Representation
+from sdv_causal.balancing.weights.tilting import Tilt
 
-_NOISE_DRAWS = 4
+Method = Literal['weights', 'representation']
+_TOLERATED_SMD = 0.09
 
 
 @dataclass
-class WeightGenerator:
-    """G(x, w), with one member for each arm that is weighted."""
+class Weighting:
+    """The fitted game, and ``[imputations][weighted arms]`` of tilts.
 
-    networks: Networks
-    noise: Tensor
+    A lossy Phi could hide a confounder, so a representation's weights come from ``propensity``.
+    """
+
+    scaler: Scaler
+    arms: list[int]
+    history: np.ndarray
+    tilts: list[list[Tilt]]
+    generator: WeightGenerator | None = None
+    representation: Representation | None = None
+    propensity: Propensity | None = None
 
     @classmethod
     def fit(
         cls,
-        features: np.ndarray,
-        sources: np.ndarray,
-        target: np.ndarray,
+        sample: Sample,
+        propensity: Propensity | None,
+        folds: np.ndarray,
         settings: GameSettings,
         rng: np.random.Generator,
-    ) -> tuple['WeightGenerator', np.ndarray]:
-        """Play one game per source, and return the generator and the games' history.
+    ) -> 'Weighting':
+        """Play the game over weights or, given a ``propensity``, over a representation."""
+        scaler, arms = Scaler.fit(np.vstack(list(sample.covariates))), sample.weighted_arms
+        scores = scaler.standardise(sample.covariates)
+        if propensity:
+            representation, history = Representation.fit(
+                scores, sample.arms == 1, sample.outcome, folds, settings, rng
+            )
+            weighting = cls(scaler, arms, history, [], None, representation, propensity)
+        else:
+            generator, history = WeightGenerator.fit(
+                np.vstack(list(scaler.add_ranks(scores))),
+                np.tile(sample.sources[arms] * sample.counts, len(scores)),
+                np.tile(sample.members * sample.counts, len(scores)),
+                len(scores) * (sample.sources[arms] & sample.assignments).sum(axis=1).clip(1),
+                settings,
+                rng,
+            )
+            weighting = cls(scaler, arms, history, [], generator)
+        for view, standardised in zip(sample.covariates, scores, strict=True):
+            games = zip(arms, weighting._get_log_weights(view), strict=True)
+            weighting.tilts.append([fit_tilt(sample, standardised, *game) for game in games])
+        return weighting
 
-        Args:
-            features: ``[rows, columns]``.
-            sources: ``[games, rows]``, the rows that each game weights.
-            target: The rows that they should come to resemble.
-            settings: The rules of the game.
-            rng: The source of randomness.
-        """
-        player = _WeightPlayer(features, sources, target, settings.batch_size or 256, rng)
-        history = play(player, settings, rng).history
-        noise = draw_noise((_NOISE_DRAWS // 2, NOISE_SIZE), rng)
-        return cls(player.networks, torch.cat([noise, -noise])), history
+    def weigh(self, sample: Sample) -> np.ndarray:
+        """Return ``[imputations, rows]``. A row with no outcome gets 0."""
+        shape = (len(self.tilts), *sample.covariates.shape[1:])
+        weights = np.ones(shape[:2])
+        views = np.broadcast_to(sample.covariates, shape)
+        for view, tilts, row in zip(views, self.tilts, weights, strict=True):
+            scores = self.scaler.standardise(view)
+            for arm, tilt, logs in zip(self.arms, tilts, self._get_log_weights(view), strict=True):
+                rows = sample.arms == arm
+                row[rows] = tilt.weigh(scores[rows], logs[rows])
+        return weights * sample.counts * sample.observed
 
-    def get_log_weights(self, features: np.ndarray) -> np.ndarray:
-        """Return ``[games, rows]``, averaged over fixed noise so that a row keeps its weight."""
+    def _get_log_weights(self, covariates: np.ndarray) -> np.ndarray:
+        """Return ``[weighted arms, rows]`` of one imputation, before the tilt."""
+        if self.propensity:
+            chance = np.clip(self.propensity.predict(covariates[None]), 1e-6, 1 - 1e-6)
+            own = np.stack([1 - chance, chance])[self.arms]
+            in_population = 1 if len(self.arms) == 2 else 1 - own
+            return np.log(np.minimum(in_population / own, 1 / LEAST_CHANCE))
+        assert self.generator
+        scores = self.scaler.standardise(covariates)
+        return self.generator.get_log_weights(self.scaler.add_ranks(scores))
 
-        def average(rows: Tensor) -> Tensor:
-            noises = (noise.expand(*rows.shape[:2], -1) for noise in self.noise)
-            draws = [self.networks(torch.cat([rows, noise], dim=2)) for noise in noises]
-            return torch.cat(draws, dim=2).mean(dim=2)
 
-        return evaluate(average, features[None], len(self.networks.weights[0])).astype(float)
-
-
-class _WeightPlayer:
-    def __init__(
-        self,
-        features: np.ndarray,
-        sources: np.ndarray,
-        target: np.ndarray,
-        batch_size: int,
-        rng: np.random.Generator,
-    ) -> None:
-        self.members, self.size = len(sources), features.shape[1]
-        self.batch_size, self.blur = batch_size, 0.3
-        sizes = (self.size + NOISE_SIZE, *HIDDEN_SIZES, 1)
-        self.networks = Networks.create(self.members, sizes, rng, silent=True)
-        # A small arm with many columns can match the target by chance, and waste its rows on it.
-        self._evenness = to_tensor(0.01 + 3 * self.size / sources.sum(axis=1, keepdims=True))
-        self._sources = Batches(features[None], sources, batch_size, rng)
-        self._targets = Batches(features[None], np.tile(target, (self.members, 1)), batch_size, rng)
-
-    def parameters(self) -> list[Tensor]:
-        return self.networks.parameters()
-
-    def move(self, noise: Tensor) -> Move:
-        rows = self._sources.draw()[0]
-        self._log_shares = self.networks(torch.cat([rows, noise], dim=2))[..., 0].log_softmax(dim=1)
-        return Move(self._targets.draw()[0], rows, self._log_shares.exp())
-
-    def penalty(self) -> Tensor:
-        """The divergence from equal weights, which protects the effective sample size."""
-        return (self._evenness * self._log_shares.exp() * self._log_shares).sum()
+def fit_tilt(sample: Sample, scores: np.ndarray, arm: int, log_weights: np.ndarray) -> Tilt:
+    """Return the tilt that gives one arm the population's means."""
+    rows, members = sample.sources[arm], sample.members
+    # The arms share the tolerance as they share the gap before weighting.
+    tolerance = _TOLERATED_SMD * (1 - rows[members].mean())
+    counts = sample.counts[rows], sample.counts[members]
+    source, target = scores[rows], scores[members]
+    return Tilt.fit(source, log_weights[rows], target, tolerance, counts, sample.cluster_traits)

@@ -1,0 +1,1 @@
+"""What each kind of study estimates from the balanced rows."""

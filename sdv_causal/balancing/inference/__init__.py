@@ -1,0 +1,1 @@
+"""The doubly robust core that every design shares, and its intervals."""

@@ -1,0 +1,1 @@
+"""Whether every arm has rows like the population's."""
