@@ -24,7 +24,7 @@ from sdv_causal.reports import CausalQualityReport
 Timer = Callable[[Callable[[], object]], float]
 
 STUDY_ROWS = 300, 1000, 5000
-STUDIES = 100  # For each seed, size and true effect.
+STUDIES = 40  # For each seed, size and true effect.
 
 
 def run_report(task: Task, metadata: dict, seconds: Timer) -> dict[str, float]:

@@ -1,4 +1,7 @@
-"""Which real tables are found to repeat their subjects, and how long the search takes."""
+"""Which real tables are found to repeat their subjects, and how long the search takes.
+
+The joined tables also show how the report scores a release that copies subjects.
+"""
 
 import argparse
 import pkgutil
@@ -15,7 +18,9 @@ import statsmodels.datasets
 from sdv.metadata import Metadata
 
 from benchmarks.measuring import print_table
-from sdv_causal.privacy.subjects import find_subjects
+from sdv_causal.metrics.comparison import Comparison
+from sdv_causal.privacy.subjects import Subjects, find_subjects
+from sdv_causal.reports.properties import evaluate_memorisation
 from sdv_causal.tables import get_table_metadata, infer_table_metadata
 
 JOINS = [
@@ -46,6 +51,26 @@ def load_tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f'{name}, joined, no id', joined.drop(columns=foreign_key)
 
 
+def score_copying(table: pd.DataFrame, metadata: dict, subjects: Subjects) -> dict[str, float]:
+    """Score new subjects, and the training subjects with all else shuffled. Neither has the id."""
+    name, rng = subjects.columns[0], np.random.default_rng(0)
+    parts = rng.permutation(subjects.count)[subjects.codes] % 5
+    train, holdout, fresh = table[parts < 2], table[parts == 2], table[parts > 2]
+    varying = [each for each in table if each not in subjects.fixed_columns]
+    copied = train.assign(**{each: rng.permutation(train[each]) for each in varying})
+    is_kept = rng.random(len(train)) < 2 / 3
+    splits = {'by subject': (train, holdout), 'by row': (train[is_kept], train[~is_kept])}
+    return {
+        f'{case}, split {split}': evaluate_memorisation(
+            Comparison.read(
+                real, rows.drop(columns=name), metadata, holdout_data=held, subject_column=name
+            )
+        ).score
+        for split, (real, held) in splits.items()
+        for case, rows in (('copied', copied), ('new', fresh))
+    }
+
+
 def time_search(num_rows: int, num_columns: int, rows_each: int) -> float:
     """Time a table of rounded numbers, which all repeat and so must all be tried."""
     rng = np.random.default_rng(0)
@@ -62,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--data', type=Path, required=True)
     warnings.simplefilter('ignore')
-    rows = {}
+    rows, copying = {}, {}
     for name, table in load_tables(parser.parse_args().data):
         table = table.astype(dict.fromkeys(table.select_dtypes('category'), object)).infer_objects()
         metadata = get_table_metadata(Metadata.detect_from_dataframes({'table': table}))
@@ -71,6 +96,9 @@ def main() -> None:
             len(table),
             *((found.count, ', '.join(found.columns[:6])) if found else ('', '')),
         )
+        if name in ('berka, joined', 'baseball, joined'):
+            copying[name] = score_copying(table, metadata, found)
+    print_table(pd.DataFrame(copying).T, 'Memorisation')
     print_table(pd.DataFrame(rows.values(), rows, ['rows', 'subjects', 'by']), 'table')
     shapes = (50_000, 500), (1_000_000, 15)
     times = {f'{n:,} x {k}': [time_search(n, k, each) for each in (1, 10)] for n, k in shapes}

@@ -169,6 +169,13 @@ class Comparison:
         return [name for name in self.real if name not in self.skipped_columns]
 
     @property
+    def dates(self) -> list[str]:
+        """The date columns that can be scored."""
+        described = self.metadata['columns']
+        numbers = (name for name in self.columns if not is_category(self.real[name]))
+        return [name for name in numbers if described[name]['sdtype'] == 'datetime']
+
+    @property
     def plain_metadata(self) -> TableMetadata:
         """Metadata that describes these frames, for code that reads a table with its metadata."""
         return infer_table_metadata(self.real)

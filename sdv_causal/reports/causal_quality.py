@@ -15,7 +15,6 @@ from sdmetrics.reports.base_report import BaseReport
 
 from sdv_causal.metrics.base import mean_of_known
 from sdv_causal.metrics.comparison import MIN_SUBJECTS, REAL, Comparison
-from sdv_causal.metrics.effects.calendar import list_dates
 from sdv_causal.metrics.structure import get_structure
 from sdv_causal.reports import properties
 from sdv_causal.reports.figures import plot_property
@@ -206,7 +205,7 @@ def _choose_properties(
     if analysis is not None:
         effect = properties.evaluate_effect(tables, analysis)  # Likewise for a faulty analysis.
         chosen[properties.EFFECT] = lambda _: effect
-    if list_dates(tables):
+    if tables.dates:
         chosen[properties.CALENDAR] = properties.evaluate_calendar
     chosen[properties.DETECTION] = properties.evaluate_detection
     if tables.holdout is not None:

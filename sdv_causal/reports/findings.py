@@ -176,19 +176,19 @@ def _describe_memorisation(found: Property) -> Sentences:
     grade = get_grade(found.score)
     first = found.details.iloc[0]
     compared = first.get('Compared', copying.ROWS)
-    rival = (
-        'a real one is to the next'
-        if first.get('Against') == copying.OTHERS
-        else 'to a held-out one'
-    )
+    if first.get('Against') == copying.OTHERS:
+        event = f'Synthetic {compared} are nearer to the real ones than those are to each other'
+    elif compared == copying.SUBJECTS:
+        event = 'Training subjects are nearer to a synthetic one than held-out subjects are'
+    else:
+        event = 'Synthetic rows are nearer to a training row than to a held-out one'
     verb = 'copy' if grade == 'poor' else 'lean towards'
     headline = f'Synthetic {compared} {verb} the training {compared}.'
     return (
         grade,
         'There is no sign of wholesale copying.' if grade == 'good' else headline,
-        f'{first["Closer"]:.1%} of the {compared} are nearer to a training one than {rival}. '
-        f'New {compared} give 50%, and a copy up to {first["Closer If Copied"]:.0%}. This is no '
-        'guarantee of privacy.',
+        f'{event}, {first["Closer"]:.1%} of the time. New {compared} give 50%, and a copy up to '
+        f'{first["Closer If Copied"]:.0%}. This is no guarantee of privacy.',
     )
 
 

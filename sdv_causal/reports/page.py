@@ -52,7 +52,7 @@ _EXPLANATIONS = {
     properties.SHAPES: "SDMetrics' comparison of each column's own distribution.",
     properties.TRENDS: "SDMetrics' comparison of every pair of columns.",
     properties.DETECTION: 'The ROC AUC of boosted trees that learn to tell the tables apart.',
-    properties.MEMORISATION: 'The share of rows or subjects that lie near the training ones.',
+    properties.MEMORISATION: 'How often the training rows or subjects are the nearer ones.',
 }
 _HALF_WIDTH = (properties.SHAPES, properties.TRENDS, properties.DETECTION, properties.MEMORISATION)
 

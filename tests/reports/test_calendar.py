@@ -29,14 +29,16 @@ def draw_sales(seed, days=DAYS, hours=(0, 24), weekend=0.0):
 )
 def test_a_lost_pattern_scores_the_share_that_is_left(pattern, options, expected):
     real = draw_sales(0, **options)
-    lost, kept = (
-        generate(real, rows, describe(real, None))
-        for rows in (draw_sales(1), draw_sales(1, **options))
-    )
+    lost = generate(real, draw_sales(1), describe(real, None))
     worst = lost.get_details('Calendar').iloc[0]
     assert (worst['Pattern'], worst['Effect On']) == pattern
     assert get_scores(lost)['Calendar'] == pytest.approx(expected, abs=0.1)
     assert (
         f'{pattern[0]} of at' in lost.get_findings().set_index('Property')['Evidence']['Calendar']
     )
-    assert get_scores(kept)['Calendar'] > 0.94
+
+
+def test_patterns_that_are_kept_score_high():
+    days = DAYS[(DAYS.quarter == 3) & (DAYS.day > 15)]
+    real, fresh = (draw_sales(seed, days, hours=(9, 17), weekend=2) for seed in (0, 1))
+    assert get_scores(generate(real, fresh, describe(real, None)))['Calendar'] > 0.94

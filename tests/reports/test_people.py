@@ -23,8 +23,7 @@ def redraw_visits(rows):
     ('split', 'ids'),
     [
         ('subjects', 'dropped'),
-        ('subjects', 'never there'),
-        ('rows', 'replaced'),
+        ('subjects', 'replaced'),
         ('rows', 'never there'),
     ],
 )

@@ -17,15 +17,9 @@ MIN_CELL_ROWS = 5
 LAST_DAYS = 3  # These are counted from the end of the month.
 
 
-def list_dates(tables: Comparison) -> list[str]:
-    """Return the date columns that can be scored."""
-    described = tables.metadata['columns']
-    return [name for name in tables.columns if described[name]['sdtype'] == 'datetime']
-
-
 def compare_calendars(tables: Comparison) -> pd.DataFrame:
     """Return a score for each pattern of each date, and for each effect that either table shows."""
-    rows = [row for name in list_dates(tables) for row in _compare(tables, name)]
+    rows = [row for name in tables.dates for row in _compare(tables, name)]
     return pd.DataFrame(rows, columns=['column', 'pattern', 'effect_on', 'score'])
 
 
@@ -45,7 +39,7 @@ def _compare(tables: Comparison, name: str) -> Iterator[tuple[str, str, str, flo
     for pattern, classes in patterns.items():
         yield name, pattern, '', 1 - distance_beyond_chance(0 * classes, classes, is_real)
 
-    others = [other for other in tables.columns if other not in list_dates(tables)]
+    others = sorted(set(tables.columns) - set(tables.dates))
     for other in others:
         if read := to_outcomes(real[other], synthetic[other], MIN_CELL_ROWS):
             values = np.concatenate(read[2])

@@ -16,6 +16,7 @@ from sdv_causal.metrics.features import take_rows
 REAL_ROWS = 50_000
 SYNTHETIC_ROWS = 20_000, 200_000  # The wider the table, the fewer.
 SYNTHETIC_CELLS = 5_000_000  # Rows times pairs of columns.
+DAY = 86_400e9  # Dates are in nanoseconds, and their coefficients by the day.
 MAX_TERMS = 80
 ROWS_PER_TERM = 5
 NUM_RELATIVES = 8
@@ -47,6 +48,8 @@ class MainEffects:
             tables.frames[role][tables.columns].set_axis(tables.subject_codes[role])
             for role in (REAL, SYNTHETIC)
         )
+        for rows in real, synthetic:
+            rows[tables.dates] /= DAY
         num_rows = np.clip(SYNTHETIC_CELLS // max(real.shape[1], 1) ** 2, *SYNTHETIC_ROWS)
         self._rows = take_rows(real, REAL_ROWS), take_rows(synthetic, num_rows)
         self._has_subjects = tables.subjects is not None

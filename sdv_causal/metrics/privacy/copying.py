@@ -21,7 +21,7 @@ DECIMALS = 5  # A search's distances carry rounding errors that would break ties
 
 
 class Closeness(NamedTuple):
-    """The share of rows or subjects nearer to the training ones, which is 0.5 for new ones."""
+    """How often the training side is the nearer one, which is half of the time for new rows."""
 
     compared: str
     against: str
@@ -60,9 +60,11 @@ def _judge(
     compared: str, against: str, closer: float, if_copied: float, *counts: float
 ) -> Closeness:
     noise = 0.5 * np.sqrt(sum(1 / count for count in counts))
-    score = np.nan
-    if if_copied >= 0.5 + MIN_SIGNAL * noise:
-        score = float(np.clip((if_copied - closer) / (if_copied - 0.5 - noise), 0, 1))
+    score, floor = np.nan, 0.5 + MIN_SIGNAL * noise
+    if if_copied >= floor:
+        # A release that copies half of the people is no better than one that copies all.
+        worst = max((0.5 + if_copied) / 2, floor) if compared == SUBJECTS else if_copied
+        score = float(np.clip((worst - closer) / (worst - 0.5 - noise), 0, 1))
     return Closeness(compared, against, closer, if_copied, score)
 
 
@@ -85,13 +87,18 @@ def _compare_rows(
 def _compare_subjects(
     train: pd.DataFrame, strangers: pd.DataFrame, synthetic: pd.DataFrame
 ) -> Closeness:
-    distinct = synthetic.drop_duplicates()
+    """Tell training subjects from strangers by the distance to their nearest synthetic one."""
+    release = take_rows(synthetic.drop_duplicates(), SEARCHED_ROWS)
     # Where subjects share their details, even a copy ties with strangers. So one is measured.
+    copy = train.drop_duplicates()
+    copy = copy.sample(min(len(copy), len(release)), random_state=SEED + 1)
+    people = [take_rows(rows, SYNTHETIC_ROWS) for rows in (train, strangers)]
+    real, *releases = to_matrices([pd.concat(people), release, copy])
     closer, if_copied = (
-        closer_share(train, strangers, rows) for rows in (distinct, train.drop_duplicates())
+        _share_below(*np.split(_find_distances(real, points), [len(people[0])]))
+        for points in releases
     )
-    count = min(len(train), len(strangers))
-    return _judge(SUBJECTS, HELD_OUT, closer, if_copied, count, len(distinct))
+    return _judge(SUBJECTS, HELD_OUT, closer, if_copied, *map(len, people))
 
 
 def _compare_with_others(
@@ -107,15 +114,19 @@ def _compare_with_others(
     )
     shares = []
     for is_apart in folds == np.arange(FOLDS)[:, None]:
-        search = NearestNeighbors(n_neighbors=1).fit(real[~is_apart])
         apart, *distances = (
-            search.kneighbors(points)[0].ravel().round(DECIMALS)
+            _find_distances(points, real[~is_apart])
             for points in (real[is_apart][:QUERY_ROWS], *queries)
         )
         shares.append([_share_below(each, apart) for each in distances])
     closer, if_copied = np.mean(shares, axis=0)
     counts = codes.max() + 1, len(samples[1].drop_duplicates())
     return _judge(compared, OTHERS, float(closer), float(if_copied), *counts)
+
+
+def _find_distances(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    search = NearestNeighbors(n_neighbors=1).fit(targets)
+    return search.kneighbors(points)[0].ravel().round(DECIMALS)
 
 
 def _share_below(first: np.ndarray, second: np.ndarray) -> float:

@@ -28,7 +28,8 @@ def _plot_bars(title: str, labels: list[str], values: pd.Series, marker: dict) -
         y=labels,
         orientation='h',
         marker=marker,
-        texttemplate='%{x:.2f}',
+        text=[f'{value:.2f}' for value in values],
+        constraintext='none',
         hovertemplate='%{y}: %{x:.3f}<extra></extra>',
     )
     return figure.update_layout(
@@ -70,7 +71,10 @@ def plot_trends(details: pd.DataFrame) -> go.Figure:
     scores = np.full((len(names), len(names)), np.nan, dtype=np.float32)
     scores[first, second] = scores[second, first] = details['Score']
     labels = list(map(as_text, names))
-    figure = new_figure('Each pair of columns', height=min(200 + 18 * len(names), 900))
+    longest = max(map(len, names), default=0)
+    figure = new_figure(
+        'Each pair of columns', height=min(140 + 18 * len(names) + 7 * longest, 900)
+    )
     figure.add_heatmap(
         z=scores,
         x=labels,
@@ -149,7 +153,7 @@ def plot_detection(details: pd.DataFrame) -> go.Figure:
 def plot_memorisation(details: pd.DataFrame) -> go.Figure:
     """Mark the share of rows that are nearer to a training row."""
     ends = {0.5: 'new', details['Closer If Copied'].iloc[0]: 'a copy'}
-    return _plot_gauge('Share nearer to a training row', details['Closer'].iloc[0], ends)
+    return _plot_gauge('How often the training side is nearer', details['Closer'].iloc[0], ends)
 
 
 def plot_graph_check(details: pd.DataFrame) -> go.Figure:
