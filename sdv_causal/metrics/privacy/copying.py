@@ -40,6 +40,8 @@ def find_copying(tables: Comparison) -> pd.DataFrame:
     # A held-out row of a subject that was trained on is no stranger.
     matched = tables.match_subjects(HELD_OUT)
     is_new = np.full(len(holdout), True) if matched is None else ~np.isin(matched[1], matched[0])
+    if is_new.mean() < 0.5:  # The split was by row, and left only subjects with few rows unseen.
+        is_new[:] = False
     strangers, codes = holdout[is_new], tables.subject_codes[HELD_OUT][is_new]
     rows = _compare_rows(tables, strangers, subjects.codes, codes) if is_new.any() else None
     if rows is None or np.isnan(rows.score):
