@@ -23,8 +23,8 @@ from benchmarks.measuring import print_table
 from benchmarks.tasks import DISCRETE_NETWORKS, NETWORK_ROWS, TABLE_NAME, Task, load_task
 from sdv_causal import check_graph, discover_graph
 from sdv_causal.graph.checking import MISSING_EDGE
-from sdv_causal.graph.features import FeatureTable
-from sdv_causal.graph.scoring import Score
+from sdv_causal.graph.search.scoring import Score
+from sdv_causal.graph.statistics.features import FeatureTable
 
 # Twice the log-likelihood per row. For normal columns it is a partial correlation of 0.31.
 STRONG_GAIN_PER_ROW = 0.1

@@ -7,12 +7,12 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from sdv_causal.graph.checking import MIN_EFFECT_SIZE
-from sdv_causal.graph.features import FeatureTable
 from sdv_causal.graph.independence import IndependenceTester
-from sdv_causal.graph.knowledge import Knowledge
 from sdv_causal.graph.orientation import Edge, split_edges
-from sdv_causal.graph.scoring import Score
-from sdv_causal.graph.search import Search
+from sdv_causal.graph.search.greedy import Search
+from sdv_causal.graph.search.knowledge import Knowledge
+from sdv_causal.graph.search.scoring import Score
+from sdv_causal.graph.statistics.features import FeatureTable
 from sdv_causal.graph.validation import MAX_EDGES
 from sdv_causal.tables import TableMetadata, modelled_columns
 

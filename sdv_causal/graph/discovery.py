@@ -9,12 +9,12 @@ from tqdm.auto import tqdm
 
 from sdv_causal.graph.completion import complete_graph
 from sdv_causal.graph.equivalence import get_equivalence_class
-from sdv_causal.graph.features import FeatureTable
 from sdv_causal.graph.inputs import resolve_table
-from sdv_causal.graph.knowledge import Knowledge, to_names
 from sdv_causal.graph.orientation import split_edges
-from sdv_causal.graph.scoring import Score
-from sdv_causal.graph.search import Search
+from sdv_causal.graph.search.greedy import Search
+from sdv_causal.graph.search.knowledge import Knowledge, to_names
+from sdv_causal.graph.search.scoring import Score
+from sdv_causal.graph.statistics.features import FeatureTable
 from sdv_causal.graph.validation import validate_columns
 from sdv_causal.tables import Data, TableMetadata, modelled_columns
 

@@ -9,8 +9,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from sdv_causal.graph.covariance import Noise
-from sdv_causal.graph.features import FeatureTable, sum_squares
+from sdv_causal.graph.statistics.covariance import Noise
+from sdv_causal.graph.statistics.features import FeatureTable, sum_squares
 from sdv_causal.tables import TableMetadata
 
 MAX_ROWS = 20_000

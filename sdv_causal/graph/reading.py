@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import networkx as nx
 import pandas as pd
 
-from sdv_causal.graph.building import GraphBuilder, is_latent, refuse_latent, to_pair
-from sdv_causal.graph.formats import dagitty, dot, edge_table, tetrad
+from sdv_causal.graph.io import dagitty, dot, edge_table, tetrad
+from sdv_causal.graph.io.building import GraphBuilder, is_latent, refuse_latent, to_pair
 from sdv_causal.graph.serialization import graph_from_dict
 from sdv_causal.graph.validation import CausalGraphError
 

@@ -9,10 +9,10 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from sdv_causal import check_graph, discover_graph
-from sdv_causal.graph.counting import Counts
 from sdv_causal.graph.discovery import discover_around
-from sdv_causal.graph.features import FeatureTable
-from sdv_causal.graph.regression import Regressions
+from sdv_causal.graph.search.counting import Counts
+from sdv_causal.graph.search.regression import Regressions
+from sdv_causal.graph.statistics.features import FeatureTable
 from sdv_causal.tables import infer_table_metadata
 
 CHAIN = [('a', 'b'), ('b', 'c'), ('c', 'd')]

@@ -7,7 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from sdv_causal.graph.building import to_name, to_pair
+from sdv_causal.graph.io.building import to_name, to_pair
 from sdv_causal.graph.validation import CausalGraphError, validate_acyclic, validate_columns
 from sdv_causal.tables import TableMetadata
 

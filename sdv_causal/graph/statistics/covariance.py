@@ -10,8 +10,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
-from sdv_causal.graph.conditioning import Conditioner
-from sdv_causal.graph.features import Column, cosines, rank_shares, sum_squares, take_rows, whitener
+from sdv_causal.graph.statistics.conditioning import Conditioner
+from sdv_causal.graph.statistics.features import (
+    Column,
+    cosines,
+    rank_shares,
+    sum_squares,
+    take_rows,
+    whitener,
+)
 
 _MAX_MODIFIERS = 4
 _MAX_LEADING = 3

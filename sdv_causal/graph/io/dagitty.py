@@ -2,7 +2,7 @@
 
 import re
 
-from sdv_causal.graph.building import GraphBuilder, refuse_latent
+from sdv_causal.graph.io.building import GraphBuilder, refuse_latent
 from sdv_causal.graph.validation import CausalGraphError, validate_depth
 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'

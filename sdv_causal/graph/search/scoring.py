@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sdv_causal.graph.counting import Counts
-from sdv_causal.graph.covariance import Noise
-from sdv_causal.graph.features import FeatureTable
-from sdv_causal.graph.regression import Evidence, Regressions
+from sdv_causal.graph.search.counting import Counts
+from sdv_causal.graph.search.regression import Evidence, Regressions
+from sdv_causal.graph.statistics.covariance import Noise
+from sdv_causal.graph.statistics.features import FeatureTable
 
 Family = tuple[int, frozenset[int]]
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from sdv_causal.graph.equivalence import PartialGraph, get_equivalence_class
-from sdv_causal.graph.knowledge import Knowledge
-from sdv_causal.graph.moves import (
+from sdv_causal.graph.search.knowledge import Knowledge
+from sdv_causal.graph.search.moves import (
     Edge,
     Move,
     Moves,
@@ -16,7 +16,7 @@ from sdv_causal.graph.moves import (
     list_deletions,
     list_moves,
 )
-from sdv_causal.graph.scoring import Score
+from sdv_causal.graph.search.scoring import Score
 
 _WEAK_GAIN_PER_ROW = 0.01
 _PATIENCE = 4

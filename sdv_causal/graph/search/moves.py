@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sdv_causal.graph.equivalence import PartialGraph
-from sdv_causal.graph.knowledge import Knowledge
-from sdv_causal.graph.scoring import Score
+from sdv_causal.graph.search.knowledge import Knowledge
+from sdv_causal.graph.search.scoring import Score
 
 Edge = tuple[int, int]
 GetGain = Callable[[int, int, frozenset[int]], float]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sdv_causal.graph.building import GraphBuilder, is_latent, refuse_latent
+from sdv_causal.graph.io.building import GraphBuilder, is_latent, refuse_latent
 from sdv_causal.graph.validation import CausalGraphError, validate_depth, validate_size
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'

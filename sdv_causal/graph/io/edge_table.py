@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sdv_causal.graph.building import ARROWS, GraphBuilder
+from sdv_causal.graph.io.building import ARROWS, GraphBuilder
 from sdv_causal.graph.validation import CausalGraphError, validate_size
 
 Rows = Sequence[Sequence[str]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdv_causal.graph.features import FeatureTable, whitener
+from sdv_causal.graph.statistics.features import FeatureTable, whitener
 
 _NEGLIGIBLE_VARIANCE = 1e-4
 _BLOCK_ROWS = 1024

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from sdv_causal.graph.features import Column, combine_codes, sum_by, sum_squares, take_rows
+from sdv_causal.graph.statistics.features import (
+    Column,
+    combine_codes,
+    sum_by,
+    sum_squares,
+    take_rows,
+)
 
 _ROWS_PER_STRATUM = 3
 _ROWS_PER_TERM = 12

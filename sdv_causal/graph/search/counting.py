@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import xlogy
 
-from sdv_causal.graph.features import FeatureTable, combine_codes, sum_by
-from sdv_causal.graph.regression import Evidence
+from sdv_causal.graph.search.regression import Evidence
+from sdv_causal.graph.statistics.features import FeatureTable, combine_codes, sum_by
 
 _MAX_LEVELS = 32
 _ROWS_PER_CELL = 5

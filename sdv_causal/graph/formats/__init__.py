@@ -1,1 +1,0 @@
-"""The text formats of a graph. Each module has ``parse(text, builder)``."""

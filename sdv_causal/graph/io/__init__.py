@@ -1,0 +1,1 @@
+"""The formats of a graph. Each reader hands nodes and edges to one ``GraphBuilder``."""

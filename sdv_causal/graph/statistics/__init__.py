@@ -1,0 +1,1 @@
+"""Columns as features, and what is left of them given other columns."""
