@@ -155,7 +155,7 @@ def check_graph(
     if not 0 < alpha < 1 or not 0 <= min_effect_size <= 1:
         raise ValueError('alpha and min_effect_size must lie between 0 and 1.')
     frame, table = resolve_table(data, metadata, table_name)
-    dag = read_graph(graph)
+    dag = read_graph(graph, table['columns'])
     validate_graph(dag, table)
     tester = IndependenceTester(frame, table, dag)
     suggestions = ViolationFinder(dag, tester, alpha, min_effect_size).suggest_edges()

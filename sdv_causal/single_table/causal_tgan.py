@@ -119,7 +119,11 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
                 f'complete_graph is {complete_graph!r}; it must be True or False.'
             )
         is_given = causal_graph is not None and not self._discovers
-        graph = read_graph(causal_graph) if is_given else get_table_graph(self._table)
+        graph = (
+            read_graph(causal_graph, self._table['columns'])
+            if is_given
+            else get_table_graph(self._table)
+        )
         if graph is not None:
             validate_graph(graph, self._table)
         self._graph = _store(graph)

@@ -39,7 +39,7 @@ def set_causal_graph(self: Metadata, graph: GraphSource, table_name: str | None 
         CausalGraphError: If the graph cannot be read, or is not a DAG over modelled columns.
     """
     table = _get_table(self, table_name)
-    dag = read_graph(graph)
+    dag = read_graph(graph, table.columns)
     validate_graph(dag, {'columns': {}} | table.to_dict())
     table.causal_graph = graph_to_dict(dag)
     table._updated = True

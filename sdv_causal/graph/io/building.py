@@ -1,22 +1,23 @@
 """One place where every source of a graph becomes a checked ``DiGraph``."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from numbers import Integral
-from typing import Any, NoReturn
+from typing import Any
+from unicodedata import normalize
 
 import networkx as nx
 
 from sdv_causal.graph.equivalence import PartialGraph
+from sdv_causal.graph.io.marks import (
+    BACKWARD,
+    BIDIRECTED,
+    FORWARD,
+    UNDIRECTED,
+    check_node_marks,
+    read_edge_marks,
+)
 from sdv_causal.graph.validation import CausalGraphError, validate_acyclic, validate_size
-
-# The spellings of dagitty and Tetrad. A circle (@ or o) is an end that may be an arrowhead.
-_FORWARD = ('->', '-->')
-_BACKWARD = ('<-', '<--')
-_UNDIRECTED = ('--', '---')
-_BIDIRECTED = '<->'
-_CIRCLED = ('@->', '<-@', '@-@', '@--', '--@', 'o->', '<-o', 'o-o', 'o--', '--o')
-ARROWS = (*_FORWARD, *_BACKWARD, *_UNDIRECTED, _BIDIRECTED, *_CIRCLED)
-_NO = ('false', 'no', '0')
 
 
 def to_name(node: Any) -> str:
@@ -35,70 +36,81 @@ def to_pair(edge: Any) -> tuple[str, str]:
     return to_name(parent), to_name(child)
 
 
-def is_latent(attributes: Mapping[str, Any]) -> bool:
-    """Return whether a node's attributes mark it as unobserved, in pgmpy's or DoWhy's way."""
-    latent, observed = attributes.get('latent', False), attributes.get('observed', True)
-    return str(latent).lower() not in _NO or str(observed).lower() in _NO
-
-
-def refuse_latent(node: Any) -> NoReturn:
-    """Raise the error for a node that its source marks as unobserved."""
-    raise CausalGraphError(
-        f'The node {node!r} is latent, and latent variables are not modelled yet. Add it to the'
-        ' table as a column, or remove it from the graph if it confounds nothing you ask about.'
-    )
-
-
 class GraphBuilder:
-    """Collects nodes and edges, and refuses what we cannot model as soon as it is seen."""
+    """Collects nodes and edges, and refuses what we cannot model as soon as it is seen.
 
-    def __init__(self) -> None:
+    Args:
+        columns: The table's columns, if they are known. A node takes its column's spelling where
+            only the encoding of accents differs.
+    """
+
+    def __init__(self, columns: Collection[str] = ()) -> None:
+        self.knows_columns = bool(columns)
+        forms = {normalize('NFC', column): column for column in columns}
+        counts = Counter(normalize('NFC', column) for column in columns)
+        self._spellings = {form: column for form, column in forms.items() if counts[form] == 1}
         self._nodes: dict[str, None] = {}
         self._directed: dict[tuple[str, str], bool] = {}
         self._undirected: dict[tuple[str, str], None] = {}
-        self._added: set[tuple[str, str]] = set()
+        self._added: set[frozenset[str]] = set()
 
-    def add_node(self, node: Any) -> str:
-        """Add a node, and return its name."""
+    def is_column(self, name: str) -> bool:
+        """Return whether the table is known to have this column."""
+        return normalize('NFC', name) in self._spellings
+
+    def add_node(self, node: Any, marks: Mapping[str, Any] | None = None) -> str:
+        """Add a node with its source's attributes, and return its name."""
         name = to_name(node)
+        name = self._spellings.get(normalize('NFC', name), name)
+        if marks:
+            check_node_marks(name, marks)
         self._nodes[name] = None
         validate_size(len(self._nodes), len(self._directed) + len(self._undirected))
         return name
 
-    def add_edge(self, parent: Any, child: Any, oriented: bool = True, added: bool = False) -> None:
-        """Add ``parent -> child``. If not ``oriented``, that direction is only a working choice."""
-        edge = self.add_node(parent), self.add_node(child)
-        self._directed[edge] = oriented or self._directed.get(edge, False)
-        if added:
-            self._added.add(edge)
+    def add_edge(
+        self, left: Any, right: Any, arrow: str = '->', marks: Mapping[str, Any] | None = None
+    ) -> None:
+        """Add an edge as its source writes it: with one of ``ARROWS``, and perhaps attributes.
 
-    def add_arrow(self, left: Any, arrow: str, right: Any) -> None:
-        """Add an edge as it is written in a file, with one of ``ARROWS``."""
+        An arrow that is marked ``oriented=False`` is only a working direction.
+        """
         left, right = self.add_node(left), self.add_node(right)
-        if arrow in _FORWARD or left == right:
-            self.add_edge(left, right)
-        elif arrow in _BACKWARD:
-            self.add_edge(right, left)
-        elif arrow in _UNDIRECTED:
+        arrow, oriented, added = read_edge_marks(arrow, marks or {})
+        if added:
+            self._added.add(frozenset((left, right)))
+        if arrow in FORWARD or arrow in BACKWARD or left == right:
+            edge = (right, left) if arrow in BACKWARD else (left, right)
+            self._directed[edge] = oriented or self._directed.get(edge, False)
+        elif arrow in UNDIRECTED:
             self._undirected[min(left, right), max(left, right)] = None
         else:
-            meaning = 'is bidirected: it stands' if arrow == _BIDIRECTED else 'may stand'
+            meaning = 'is bidirected: it stands' if arrow in BIDIRECTED else 'may stand'
             raise CausalGraphError(
                 f'The edge {left} {arrow} {right} {meaning} for a latent common cause, which is not'
                 ' modelled yet. Add that cause as a column, or give the edge a direction.'
             )
 
+    def _loosen_working_directions(self) -> None:
+        """Treat unoriented edges as undirected: their order in the source closed a cycle."""
+        for edge in [edge for edge, oriented in self._directed.items() if not oriented]:
+            del self._directed[edge]
+            self.add_edge(*edge, '--')
+
     def build(self) -> nx.DiGraph:
         """Return the DAG. Undirected edges get a direction, and the mark ``oriented=False``."""
         validate_size(len(self._nodes), len(self._directed) + len(self._undirected))
+        if not nx.is_directed_acyclic_graph(nx.DiGraph(list(self._directed))):
+            self._loosen_working_directions()
         graph = nx.DiGraph()
         graph.add_nodes_from(self._nodes)
         for edge, oriented in self._directed.items():
             graph.add_edge(*edge, oriented=oriented)
-        nx.set_edge_attributes(graph, dict.fromkeys(self._added, True), 'added')
         validate_acyclic(graph)
         if self._undirected:
             for edge in PartialGraph(self._nodes, self._directed, self._undirected).extend():
                 if edge not in self._directed:
                     graph.add_edge(*edge, oriented=False)
+        added = [edge for edge in graph.edges if frozenset(edge) in self._added]
+        nx.set_edge_attributes(graph, dict.fromkeys(added, True), 'added')
         return graph
