@@ -4,19 +4,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from sdv_causal.encoding.grid import Grid
-from sdv_causal.encoding.levels import find_point_masses, pool_categories, pool_numbers
-from sdv_causal.encoding.warp import Warp, thin
+from sdv_causal.encoding.warp import Warp
 
+WITHHELD = -1.0  # the code of any level that too few subjects held
 _MAX_NUMBER_FLAGS = 24
 _FLAGGED_SHARE = 0.02  # beside a continuous part, a lesser point mass reads as any other value
 _MAIN_SHARE = 0.1  # a point mass this common, such as no income, is a state in its own right
-_MAX_RAMPS = 12
-_ROWS_PER_RAMP = 150
 _RAMP_HEIGHT = 0.3  # low, so that networks try smooth curves before steps
 _FEATURE_LIMIT = 50.0  # keeps float32 finite when a condition lies far outside the data
 _TERM_LIMIT = 1e8
@@ -57,44 +54,9 @@ class Column:
     knots: Tensor = field(default_factory=lambda: torch.empty(0))
     scores: Tensor | None = None  # the number or rank that each class of a category stands for
     is_ordered: bool = False
-
-    @classmethod
-    def fit(
-        cls, values: np.ndarray, spec: ColumnSpec, scores: np.ndarray | None = None
-    ) -> 'Column':
-        """Learn a column. ``scores`` has a number for each level of a category."""
-        is_ordered = scores is not None and spec.order is not None
-        ordered = np.sort(values[~np.isnan(values)])
-        distinct, counts = np.unique(ordered, return_counts=True)
-        grid, warp, knots = Grid(), Warp(), np.empty(0)
-        if spec.kind == 'category':
-            is_level = np.ones(len(distinct), dtype=bool)
-            level_class = pool_categories(counts, scores if is_ordered else None)
-        else:
-            grid, warp = Grid.fit(distinct), Warp.fit(ordered)
-            is_level = find_point_masses(distinct, counts, grid.step)
-            level_class = pool_numbers(distinct[is_level], counts[is_level])
-            knots = _choose_knots(distinct, counts)
-        level_totals = np.bincount(level_class, counts[is_level])
-        others = [counts[~is_level].sum(), len(values) - len(ordered)]
-        if scores is not None:
-            scores = np.bincount(level_class, scores * counts) / level_totals
-        return cls(
-            spec=replace(spec, order=None),
-            levels=torch.tensor(distinct[is_level]),
-            level_class=torch.tensor(level_class),
-            level_share=torch.tensor(counts[is_level] / level_totals[level_class]),
-            class_counts=torch.tensor([*level_totals, *filter(None, others)], dtype=torch.float64),
-            has_continuous=bool(others[0]),
-            has_missing=bool(others[1]),
-            low=float(ordered[0]) if len(ordered) else np.nan,
-            high=float(ordered[-1]) if len(ordered) else np.nan,
-            grid=grid,
-            warp=warp,
-            knots=warp.forward(torch.tensor(knots)).float().unique(),
-            scores=None if scores is None else torch.tensor(scores),
-            is_ordered=is_ordered,
-        )
+    margins: list[float] = field(default_factory=lambda: [0.0, 0.0])  # inside each bound
+    rare_class: int | None = None  # that of the code ``WITHHELD``
+    withheld: float = 0.0  # the share of the training rows whose value was too rare to keep
 
     @property
     def is_number(self) -> bool:
@@ -218,6 +180,8 @@ class Column:
                 classes.masked_fill_(self.levels[nearest] != values, self.num_level_classes)
         else:
             classes = torch.zeros_like(values, dtype=torch.long)
+        if self.rare_class is not None:
+            classes.masked_fill_(values == WITHHELD, self.rare_class)
         if self.has_missing:
             classes.masked_fill_(values.isnan(), self.num_classes - 1)
         return classes
@@ -268,14 +232,44 @@ class Column:
         """Give continuous draws the column's resolution and range."""
         if self.spec.rounded:
             values = self.grid.snap(values)
-        return values.clamp(self.low, self.high) if bounded and self.spec.bounded else values
+        return self.clamp(values) if bounded else values
 
+    def clamp(self, values: Tensor) -> Tensor:
+        return values.clamp(self.low, self.high) if self.spec.bounded else values
 
-def _choose_knots(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return quantiles, with point masses capped so that they cannot take all the knots."""
-    if not len(distinct):
-        return distinct
-    ordered = np.repeat(distinct, counts.clip(max=max(1, np.sort(counts)[:-1].sum() // 10)))
-    num_ramps = int(np.clip(counts.sum() // _ROWS_PER_RAMP, 1, _MAX_RAMPS))
-    ranks = np.linspace(0.002, 0.998, num_ramps + 1)
-    return np.quantile(thin(ordered, 20_000), ranks, method='nearest')
+    def fold(self, values: Tensor) -> Tensor:
+        """Mirror draws that pass a bound back into its margin, so that none pile up on it."""
+        half = self.grid.step / 2 * self.spec.rounded
+        ends = (self.low - half, -1), (self.high + half, 1)
+        for (end, side), margin in zip(ends, self.margins, strict=True):
+            if margin and self.spec.bounded:
+                excess = side * (values - end)
+                depth = margin - (excess % (2 * margin) - margin).abs()
+                values = torch.where(excess > 0, end - side * depth, values)
+        return values
+
+    def protect(self, values: Tensor) -> Tensor:
+        """Return training cells with the extreme and the withheld ones moved to what is kept."""
+        if not self.is_number:
+            return values
+        if self.has_continuous or not len(self.levels):
+            return values.clamp(self.low, self.high)
+        return self.levels[self.find_levels(values)].where(~values.isnan(), values)
+
+    def keep_levels(self, count: int) -> 'Column':
+        """Return a category with its first levels alone. The others' class can still be read."""
+        level_class, shares = self.level_class[:count], self.level_share[:count]
+        return replace(
+            self,
+            levels=self.levels[:count],
+            level_class=level_class,
+            level_share=shares / level_class.bincount(shares)[level_class],
+            high=count - 1.0,
+            rare_class=0 if self.is_ordered else int(self.level_class[-1]),
+        )
+
+    @cached_property
+    def empty_class(self) -> int | None:
+        """The class whose levels are all withheld, and which must therefore never be drawn."""
+        is_empty = self.rare_class is not None and not (self.level_class == self.rare_class).any()
+        return self.rare_class if is_empty else None

@@ -28,7 +28,8 @@ class Grid:
                 break
             if all((np.round(part, decimals) == part).all() for part in (distinct[:50], distinct)):
                 whole = np.round(distinct * divisor).astype(np.int64)
-                return cls(float(whole[0]), float(np.gcd.reduce(np.diff(whole))), divisor)
+                spacing = np.gcd.reduce(np.diff(whole))
+                return cls(float(whole[0] % spacing), float(spacing), divisor)
         return cls()
 
     @property
@@ -41,6 +42,9 @@ class Grid:
             return values
         steps = ((values * self.divisor - self.origin) / self.spacing).round()
         return (self.origin + steps * self.spacing) / self.divisor
+
+    def snap_number(self, value: float) -> float:
+        return float(self.snap(torch.tensor(value, dtype=torch.float64)))
 
     def narrow(self, low: float, high: float) -> tuple[float, float]:
         """Return the first and last value on the grid within an interval."""

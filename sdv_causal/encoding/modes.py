@@ -11,13 +11,14 @@ from sdv_causal.encoding.warp import thin
 
 NUM_MODES = 6
 _NUM_POINTS = 400  # even quantiles describe a shape as well as thousands of random rows
+_VALUES_PER_MODE = 4  # with fewer, modes would sit on single rows
 _BELL_DISTANCE = 0.02
 
 
 def fit_modes(ordered: np.ndarray) -> np.ndarray:
     """Return the log-weight, mean and log-sd of each mode of sorted, standardised values."""
     points = thin(ordered, _NUM_POINTS)
-    if len(np.unique(points)) <= NUM_MODES:
+    if len(np.unique(points)) <= _VALUES_PER_MODE * NUM_MODES:
         return _bell_modes()
     if np.abs(ndtr(points) - _even_ranks(len(points))).max() < _BELL_DISTANCE:
         return _bell_modes()

@@ -7,11 +7,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from sdv_causal.scm import noise
 from sdv_causal.scm.critic import Critic
 from sdv_causal.scm.examples import Examples
 from sdv_causal.scm.learner import Learner, held_out_loss
 from sdv_causal.scm.mechanism import Mechanism
-from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.monitor import Monitor, require_finite
 from sdv_causal.scm.relaxed import draw_features
 from sdv_causal.scm.settings import Settings
@@ -26,7 +26,7 @@ _PATIENCE = 12
 
 
 def train_adversarially(
-    model: CausalModel,
+    mechanisms: Sequence[Mechanism],
     examples: Examples,
     in_graph: set[int],
     settings: Settings,
@@ -34,31 +34,33 @@ def train_adversarially(
     generator: torch.Generator,
 ) -> None:
     """Train the graph's mechanisms, and then the other columns' with those frozen."""
-    causal = [mechanism for mechanism in model.mechanisms if mechanism.child in in_graph]
-    others = [mechanism for mechanism in model.mechanisms if mechanism.child not in in_graph]
-    phases = [('causal', causal, causal), ('conditional', others, model.mechanisms)]
+    causal = [mechanism for mechanism in mechanisms if mechanism.child in in_graph]
+    others = [mechanism for mechanism in mechanisms if mechanism.child not in in_graph]
+    phases = [('causal', causal, causal), ('conditional', others, mechanisms)]
     for name, own, seen in (phase for phase in phases if phase[1]):
         trained = [mechanism for mechanism in own if mechanism.weights is not None]
-        with monitor.share_of_time(len(own) / len(model.mechanisms) if own is causal else 1):
-            _Game(model, seen, examples, settings, generator).play(trained, monitor, name)
+        with monitor.share_of_time(len(own) / len(mechanisms) if own is causal else 1):
+            _Game(seen, examples, settings, generator).play(trained, monitor, name)
 
 
 class _Game:
-    """A critic that sees the columns of ``mechanisms``, which hold all their own parents."""
+    """A critic that sees the columns of ``mechanisms``, and real cells for any other parents."""
 
     def __init__(
         self,
-        model: CausalModel,
         mechanisms: Sequence[Mechanism],
         examples: Examples,
         settings: Settings,
         generator: torch.Generator,
     ) -> None:
-        self._model, self._mechanisms, self._examples = model, mechanisms, examples
+        self._mechanisms, self._examples = mechanisms, examples
         self._settings, self._generator = settings, generator
         self._batch_size = min(settings.batch_size or _BATCH_SIZE, examples.num_training)
-        indices = examples.feature_indices([mechanism.child for mechanism in mechanisms])
-        self._seen = torch.tensor(indices, device=model.device)
+        drawn = [mechanism.child for mechanism in mechanisms]
+        self._given = sorted({p for each in mechanisms for p in each.parents}.difference(drawn))
+        self._columns = [*drawn, *self._given]
+        indices = examples.feature_indices(self._columns)
+        self._seen = torch.tensor(indices, device=generator.device)
         self._critic = Critic(len(indices), settings, generator)
         self._batches_used = 0
 
@@ -100,11 +102,11 @@ class _Game:
         }
         mechanisms = [live.get(mechanism.child, mechanism) for mechanism in self._mechanisms]
         critic_steps, size = self._settings.discriminator_steps or _CRITIC_STEPS, self._batch_size
-        fake = draw_features(self._model, mechanisms, size, self._generator)
+        fake = self._draw(mechanisms, size)
         batches = [fake.detach()]
         if critic_steps > 1:
             with torch.no_grad():
-                more = draw_features(self._model, mechanisms, size * critic_steps, self._generator)
+                more = self._draw(mechanisms, size * critic_steps)
             batches = list(more.split(size, dim=1))
         critic_loss = torch.stack([self._update_critic(batch) for batch in batches]).mean()
 
@@ -115,6 +117,12 @@ class _Game:
         for learner in learners:
             learner.step(rate, averaging=max(5 / (step + 10), 0.01))
         return torch.stack([loss.detach(), critic_loss])
+
+    def _draw(self, mechanisms: Sequence[Mechanism], size: int) -> Tensor:
+        index = (noise.uniform(self._generator, size) * self._examples.num_training).long()
+        rows = self._examples.rows.take(index, self._given)
+        draw_features(rows, mechanisms, self._generator)
+        return rows.inputs(self._columns)
 
     def _update_critic(self, fake: Tensor) -> Tensor:
         self._batches_used += 1

@@ -40,7 +40,7 @@ class Bins:
             low, high = conditional.residual_range()
             is_upper = residuals > (low + high) / 2
             if is_upper.sum() * count >= _MIN_BINS * size:
-                bins.top = float(high[is_upper].max())
+                bins.top = float(high[is_upper].topk(_MIN_BINS).values.mean())  # no one row's
         placed = bins.place(conditional)
         ordered = placed.slide(residuals)[is_known].sort().values
         places = torch.arange(1, count, device=ordered.device) * size // count

@@ -92,7 +92,7 @@ def _match_counts(
     probabilities = logits.softmax(0).clamp(min=1e-20).T.contiguous()
     shifts, rows = mechanism.prior[-len(logits) :], examples.rows
     classes = examples.targets(mechanism)[0][index]
-    start, prior = 1, _PRIOR_ROWS * max(_LARGE_TABLE / len(classes), 1)
+    start, prior = 1, _PRIOR_ROWS * max(_LARGE_TABLE / len(classes), 1) * rows.rows_per_subject
     for parent in mechanism.parents:
         column = rows.columns[parent]
         flagged, states = column.flagged_classes, rows.classes(parent)[index]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from sdv_causal.encoding.column import Column
+from sdv_causal.encoding.column import WITHHELD, Column
 from sdv_causal.scm import noise
 from sdv_causal.scm.formulas import Spikes
 from sdv_causal.scm.mixture import Mixture
@@ -15,6 +15,7 @@ from sdv_causal.scm.residual import Residual
 
 _NEVER = -1e4
 BEYOND_LIMITS = -20.0  # never drawn, yet not so unlikely that a condition on it is refused
+_WITHHELD = -23.0  # likewise
 _SPIKE_WIDTH = 1e-4  # of the column's scale; any narrower, and inference could not find a spike
 
 
@@ -55,17 +56,41 @@ class Conditional:
         logits[-1] = torch.where(logits[-1].exp() > unless_above, logits[-1], _NEVER)
         return replace(self, logits=logits)
 
-    def draw(self, generator: torch.Generator, bounded: bool = True) -> Tensor:
+    def without_class(self, index: int) -> 'Conditional':
+        """Never draw this class, though a row that is given may be in it."""
+        logits = self.logits.clone()
+        logits[index] = -torch.inf
+        logits = logits.log_softmax(0)
+        logits[index] = _WITHHELD
+        return replace(self, logits=logits)
+
+    def draw(self, generator: torch.Generator, bounded: bool | Tensor = True) -> Tensor:
+        """Return a cell for each row, within the column's range wherever it is ``bounded``."""
         classes = noise.choose(self.logits, generator, self.size)
         values = self.draw_levels(classes, generator)
         if self.continuous is None:
             return values
         numbers = self.draw_smooth(generator)
+        is_bounded = torch.as_tensor(bounded, device=numbers.device)
+        numbers = self.fold(numbers).where(is_bounded, numbers)
         if self.spikes is not None:
             chosen = noise.choose(self.spikes.log_shares, generator, self.size)
             numbers = self.spikes.pick(chosen, numbers)
         is_continuous = classes == self.column.num_level_classes
-        return self.column.tidy(numbers, bounded).where(is_continuous, values)
+        numbers = self.column.tidy(numbers, bounded=False)
+        return self.column.clamp(numbers).where(is_bounded, numbers).where(is_continuous, values)
+
+    def fold(self, numbers: Tensor) -> Tensor:
+        """Bring unrounded draws back into the column's range, without passing the row's limits."""
+        folded = self.column.fold(numbers)
+        return folded if self.limits is None else folded.clamp(*self._limits_before_rounding())
+
+    def leaves_range(self, spikes: Spikes) -> Tensor:
+        """Flag the rows that would likely follow a formula out of the column's range."""
+        column = self.column
+        is_outside = (column.clamp(spikes.values) - spikes.values).abs() > column.tolerance
+        chances = (spikes.log_shares[:-1] + self.log_probs[column.num_level_classes]).exp()
+        return (chances * is_outside).sum(0) > 0.5
 
     def draw_smooth(self, generator: torch.Generator) -> Tensor:
         """Return unrounded draws of the mixture, within the limits."""
@@ -121,7 +146,8 @@ class Conditional:
         ranks = classes + noise.uniform(generator, self.size).clamp(1e-9, 1 - 1e-9)
         levels = column.levels[order[torch.searchsorted(bounds, ranks).clamp(max=len(order) - 1)]]
         if self.twin is not None:
-            levels = self.twin.where(column.classify(self.twin) == classes, levels)
+            is_copy = (column.classify(self.twin) == classes) & (self.twin != WITHHELD)
+            levels = self.twin.where(is_copy, levels)
             levels = levels.nan_to_num()
         return levels.where(~values.isnan(), values)
 

@@ -36,9 +36,11 @@ def fit_table(rows: Rows, child: int, parents: Sequence[int]) -> Tensor | None:
     if parents and num_states * columns[0].num_classes * _ROWS_PER_PARAMETER > rows.size:
         return None
     shares = columns[0].class_shares[:, None]
-    counts = _cross_count(rows.classes(child), len(shares), joint_state(rows, parents), num_states)
+    states = joint_state(rows, parents).expand(rows.size)
+    counts = _cross_count(rows.classes(child), len(shares), states, num_states)
     impossible = _is_impossible(counts)
-    counts = counts * (counts.sum(0) >= MIN_LEVEL_ROWS)
+    subjects = counts.new_tensor(rows.holders.count(states.cpu().numpy(), num_states))
+    counts = counts * (subjects >= max(MIN_LEVEL_ROWS, rows.holders.least))
     pseudo_counts = _best_concentration(counts, shares) * shares
     logits = (counts + pseudo_counts * torch.where(counts > 0, 1.0, 0.3)).log()
     return logits.masked_fill(impossible, IMPOSSIBLE).log_softmax(0).float()

@@ -10,17 +10,19 @@ from sdv_causal.scm.rows import Rows, chunks
 from sdv_causal.scm.starting import Targets
 
 _MAX_FEATURES = 150_000_000  # 600 MB, and more rows than the default training reads twice
-_MAX_HELD_OUT = 4000
 _HELD_OUT_CHUNK = 1024
 
 
-def keep_readable(rows: Rows, targets: Mapping[int, Targets]) -> tuple[Rows, dict[int, Targets]]:
+def keep_readable(
+    rows: Rows, targets: Mapping[int, Targets], num_held_out: int
+) -> tuple[Rows, dict[int, Targets]]:
     """Return copies of as many rows as training can hold features for, so that the rest can go."""
     width = 2 + sum(column.num_features for column in rows.columns)
-    size = max(_MAX_FEATURES // width, 10_000)
+    size = max(_MAX_FEATURES // width, 10_000, 2 * num_held_out)
     if size >= rows.size:
         return rows, dict(targets)
     index = torch.arange(size, device=rows.device)
+    index[size - num_held_out :] += rows.size - size
     kept, own = rows.take(index), {}
     for child, (choices, points) in targets.items():
         is_classes = choices is rows.classes(child)
@@ -34,13 +36,12 @@ def keep_readable(rows: Rows, targets: Mapping[int, Targets]) -> tuple[Rows, dic
 class Examples:
     """Features of shuffled rows. The first ``num_training`` are trained on, the rest held out."""
 
-    def __init__(self, rows: Rows, targets: Mapping[int, Targets]) -> None:
+    def __init__(self, rows: Rows, targets: Mapping[int, Targets], num_held_out: int) -> None:
         self.rows = rows
         self._targets = targets
         # Feature 0 is the constant 1, and feature 1 is the 0 that pads inputs.
         self._starts = list(accumulate((c.num_features for c in rows.columns), initial=2))
         self.size = rows.size
-        num_held_out = min(max(self.size // 10, min(self.size // 5, 300)), _MAX_HELD_OUT)
         self.num_training = self.size - num_held_out
         # With under five rows there are none to spare.
         self.held_out = slice(self.num_training if num_held_out else 0, self.size)
@@ -58,6 +59,7 @@ class Examples:
     def view(self, part: slice) -> Rows:
         """Return a run of the rows, which shares their classes and features."""
         view = Rows(self.rows.columns, self.features[:1, part].expand(len(self.rows.columns), -1))
+        view.rows_per_subject = self.rows.rows_per_subject
         for column, (start, end) in enumerate(pairwise(self._starts)):
             values, classes = self.rows[column][part], self.rows.classes(column)[part]
             view.set(column, values, classes, self.features[start:end, part])

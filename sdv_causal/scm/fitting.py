@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 
 from sdv_causal.encoding.column import ColumnSpec
+from sdv_causal.encoding.people import People
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm import noise
 from sdv_causal.scm.adversarial import train_adversarially
@@ -22,8 +23,8 @@ from sdv_causal.scm.refinement import refine_adversarially
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.settings import Settings
 from sdv_causal.scm.starting import Targets, start_mechanisms
-from sdv_causal.scm.storage import move
 from sdv_causal.scm.structure import Family, complete_structure
+from sdv_causal.scm.training_rows import encode_table, protect
 
 _HIDDEN = (32, 32)
 
@@ -36,6 +37,7 @@ def fit_model(
     seed: int | None = None,
     linked: Sequence[Sequence[str]] = (),
     inputs: Collection[str] = (),
+    people: People | None = None,
 ) -> CausalModel:
     """Fit a mechanism for each column in ``specs``.
 
@@ -47,6 +49,7 @@ def fit_model(
         seed: Fixes the model and its sample stream. Without one, both are new each time.
         linked: Groups of columns that must see each other whatever the graph says.
         inputs: Roots of the graph that the caller always gives, so that they need no modes.
+        people: The rows' subjects, and how many must share a value. By default nothing is withheld.
     """
     monitor = Monitor(settings)
     device = choose_device(settings.enable_gpu)
@@ -55,40 +58,31 @@ def fit_model(
 
     if not specs:
         return CausalModel(TableEncoder([], [], {}), [], seed)
-    encoder, rows = _encode(frame, specs, monitor, generator)
-
+    table = encode_table(frame, specs, people or People(), monitor, generator)
     position = {name: index for index, name in enumerate(specs)}
     declared = {position[c]: [position[p] for p in found] for c, found in parents.items()}
     groups = [[position[name] for name in group] for group in linked]
     given = {index for name, index in position.items() if name in inputs}
-    structure = complete_structure(rows, declared, groups)
-    mechanisms, targets = _start(rows, structure, given, settings, monitor, generator)
-    rows, targets = keep_readable(rows, targets)
+    size_column = table.encoder.size_column
+    structure = complete_structure(table.parts[-1].rows, declared, groups, table.fixed, size_column)
 
-    model = CausalModel(encoder, mechanisms, seed)
-    examples = Examples(rows, targets)
-    _train(model, examples, set(declared), settings, monitor, generator)
-    if settings.training != 'adversarial':
-        own = noise.make_generator(device, seed, 0, 0, 1)  # the same, however long training took
-        match_main_effects(mechanisms, examples, structure, set(declared), monitor, own)
-    model.history = monitor.history
-    return model
-
-
-def _encode(
-    frame: pd.DataFrame,
-    specs: Mapping[str, ColumnSpec],
-    monitor: Monitor,
-    generator: torch.Generator,
-) -> tuple[TableEncoder, Rows]:
-    """Return the columns' encoder, and the rows in a random order."""
-    encoder, device = TableEncoder([], [], {}), generator.device
-    shuffle = noise.permutation(generator, len(frame)).cpu()
-    values = torch.empty(len(specs), len(frame), dtype=torch.float64)
-    for index, name in enumerate(monitor.track(list(specs), 'Encoding columns')):
-        values[index] = encoder.add_column(frame[name], specs[name])[shuffle]
-    encoder = move(encoder, device)
-    return encoder, Rows(encoder.columns, values.to(device))
+    mechanisms: dict[int, Mechanism] = {}
+    while table.parts:  # each is let go as soon as training has what it needs
+        rows, children, num_held_out = table.parts.pop(0)
+        families = {child: family for child, family in structure.items() if child in children}
+        started, targets = _start(rows, families, given, settings, monitor, generator)
+        protect(rows)
+        rows, targets = keep_readable(rows, targets, num_held_out)
+        examples = Examples(rows, targets, num_held_out)
+        mechanisms |= {mechanism.child: mechanism for mechanism in started}
+        with monitor.share_of_time(1 / (1 + len(table.parts))):
+            _train(started, examples, set(declared), settings, monitor, generator)
+        if settings.training != 'adversarial':
+            own = noise.make_generator(device, seed, 0, 0, 1)  # however long training took
+            match_main_effects(started, examples, families, set(declared), monitor, own)
+    table.encoder.withhold_levels(table.num_kept)
+    ordered = [mechanisms[child] for child in structure]
+    return CausalModel(table.encoder, ordered, seed, history=monitor.history, fixed=table.fixed)
 
 
 def _start(
@@ -115,7 +109,7 @@ def _start(
 
 
 def _train(
-    model: CausalModel,
+    mechanisms: list[Mechanism],
     examples: Examples,
     in_graph: set[int],
     settings: Settings,
@@ -123,14 +117,14 @@ def _train(
     generator: torch.Generator,
 ) -> None:
     if settings.training == 'adversarial':
-        train_adversarially(model, examples, in_graph, settings, monitor, generator)
+        train_adversarially(mechanisms, examples, in_graph, settings, monitor, generator)
         return
 
     refines = settings.training == 'hybrid' and settings.epochs != 1
     epochs = settings.epochs and settings.epochs - refines
-    networks = [mechanism for mechanism in model.mechanisms if mechanism.weights is not None]
+    networks = [mechanism for mechanism in mechanisms if mechanism.weights is not None]
     train_by_likelihood(networks, examples, settings, epochs, monitor, generator)
-    for mechanism in monitor.track(model.mechanisms, 'Calibrating'):
+    for mechanism in monitor.track(mechanisms, 'Calibrating'):
         calibrate(mechanism, examples, generator)
     if refines and monitor.seconds_left > 0:
-        refine_adversarially(model, examples, monitor, generator)
+        refine_adversarially(mechanisms, examples, monitor, generator)

@@ -96,7 +96,7 @@ class Spikes:
 
 def first_match(results: Tensor, cells: Tensor, column: Column) -> Tensor:
     """Return the first row of ``results`` that gives each cell, or the number of rows."""
-    misses = ~((results - cells).abs() <= column.tolerance)
+    misses = ~((results - column.clamp(cells)).abs() <= column.tolerance)
     return misses.long().cumprod(0).sum(0)
 
 

@@ -119,15 +119,13 @@ def apply_change(
                 for parent in change.cut.get(child, ()):
                     rows.set(parent, strangers[parent, part])
                 if child in fresh:
-                    values, hidden = _draw(mechanism, rows, generator)
+                    values, hidden = _draw(mechanism, rows, ~extrapolates[part], generator)
                 else:
                     before = Rows(model.columns, factual.values[:, part])
                     was_hidden = factual.hidden[child, part]
                     values, hidden = _follow(mechanism, before, was_hidden, rows, generator)
-                is_free = extrapolates[part] | (values == rows[child])
-                bounded = _bound(mechanism, rows, values, is_fresh=child in fresh)
-                world.values[child, part] = values.where(is_free, bounded)
-                world.hidden[child, part] = hidden
+                    values = values.where(extrapolates[part], _bound(mechanism, rows, values))
+                world.values[child, part], world.hidden[child, part] = values, hidden
         if child in last_of_group:
             group = list(last_of_group[child])
             _apply_policy(change.policies[last_of_group[child]], group, world)
@@ -145,20 +143,22 @@ def _apply_policy(policy: Policy, group: list[int], world: World) -> None:
     world.hidden[group] = hidden
 
 
-def _bound(mechanism: Mechanism, rows: Rows, values: Tensor, is_fresh: bool) -> Tensor:
+def _bound(mechanism: Mechanism, rows: Rows, values: Tensor) -> Tensor:
     """Keep numbers in the observed range, widened to an observed cell that lay outside it."""
     column = rows.columns[mechanism.child]
     if not (column.has_continuous and column.spec.bounded):
         return values
     observed = rows[mechanism.child]
-    was_outside = ((observed < column.low) | (observed > column.high)) & (not is_fresh)
+    was_outside = (observed < column.low) | (observed > column.high)
     return values.where(was_outside, values.clamp(column.low, column.high))
 
 
-def _draw(mechanism: Mechanism, rows: Rows, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def _draw(
+    mechanism: Mechanism, rows: Rows, bounded: Tensor, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
     conditional = mechanism.given(rows)
     chance = conditional.missing_probability
-    values = conditional.without_missing(STRUCTURAL).draw(generator, bounded=False)
+    values = conditional.without_missing(STRUCTURAL).draw(generator, bounded)
     is_hidden = (noise.uniform(generator, rows.size) < chance) & (chance <= STRUCTURAL)
     return values, is_hidden
 

@@ -79,7 +79,9 @@ class Mechanism:
         if self.tilt is not None:
             self.tilt.apply(conditional, rows)
         if self.push is not None:
-            return self.push.apply(conditional, self.push.amounts(rows))
+            conditional = self.push.apply(conditional, self.push.amounts(rows))
+        if column.empty_class is not None:
+            conditional = conditional.without_class(column.empty_class)
         return conditional
 
     @property

@@ -16,6 +16,7 @@ from sdv_causal.scm.monitor import HISTORY_COLUMNS
 from sdv_causal.scm.rows import Rows, chunks
 
 _CHUNK_FEATURES = 4_000_000
+_TRIES_IN_RANGE = 3
 _CHUNK_RANGE = (4096, 32_768)
 
 
@@ -32,6 +33,7 @@ class CausalModel:
     seed: int
     streams_used: int = 0
     history: list[list[Any]] = field(default_factory=list)
+    fixed: list[int] = field(default_factory=list)  # the columns that a subject's rows share
 
     @property
     def columns(self) -> list[Column]:
@@ -76,6 +78,12 @@ class CausalModel:
                 found.update(mechanism.parents)
         return found
 
+    def count_rows(self, values: Tensor) -> Tensor:
+        """Return how many rows each of these would have as a subject."""
+        if self.encoder.size_column is None:
+            return torch.ones(values.shape[1], dtype=torch.long, device=values.device)
+        return values[self.encoder.size_column].nan_to_num(1).long()
+
     def blank(self, num_rows: int) -> Tensor:
         shape = (len(self.columns), num_rows)
         return torch.full(shape, torch.nan, dtype=torch.float64, device=self.device)
@@ -98,10 +106,32 @@ class CausalModel:
         With ``missing_above``, a cell is missing only where that is more probable than this.
         """
         for part in chunks(values.shape[1] if columns else 0, self.chunk_size):
-            rows = Rows(self.columns, values[:, part])
-            for mechanism in self.mechanisms:
-                if mechanism.child in columns:
-                    conditional = mechanism.given(rows).without_missing(missing_above)
-                    rows.set(mechanism.child, conditional.draw(generator))
-            values[:, part] = rows.stack()
+            index = torch.arange(part.start, part.stop, device=self.device)
+            values[:, part], is_off = self._draw(values[:, part], columns, generator, missing_above)
+            # A formula cannot bend to its column's range, so its operands are drawn again.
+            for _ in range(_TRIES_IN_RANGE):
+                if len(index := index[is_off]):
+                    values[:, index], is_off = self._draw(
+                        values[:, index], columns, generator, missing_above
+                    )
+                else:
+                    break
         return values
+
+    def _draw(
+        self,
+        values: Tensor,
+        columns: Collection[int],
+        generator: torch.Generator,
+        missing_above: float | None,
+    ) -> tuple[Tensor, Tensor]:
+        """Return new values, and a flag on the rows in which a formula leaves its range."""
+        rows = Rows(self.columns, values)
+        is_off = torch.zeros(rows.size, dtype=torch.bool, device=rows.device)
+        for mechanism in self.mechanisms:
+            if mechanism.child in columns:
+                conditional = mechanism.given(rows).without_missing(missing_above)
+                rows.set(mechanism.child, conditional.draw(generator))
+                if conditional.spikes is not None:
+                    is_off |= conditional.leaves_range(conditional.spikes)
+        return rows.stack(), is_off

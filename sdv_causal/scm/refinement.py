@@ -4,6 +4,8 @@ The critic sees only the column and its real parents, so a gap in the graph cann
 mechanism. Held-out rows judge each round, and the first that they do not confirm ends the game.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -12,7 +14,6 @@ from sdv_causal.scm.bins import MAX_BINS, Bins
 from sdv_causal.scm.conditional import Conditional
 from sdv_causal.scm.examples import Examples
 from sdv_causal.scm.mechanism import Mechanism
-from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.monitor import Monitor
 from sdv_causal.scm.players import ClassPlayer, NumberPlayer, smooth_residuals
 from sdv_causal.scm.screening import Screen
@@ -28,11 +29,14 @@ _PROMISING_GAIN = 0.2  # a round gains a fraction of what the one before it did
 
 @torch.no_grad()
 def refine_adversarially(
-    model: CausalModel, examples: Examples, monitor: Monitor, generator: torch.Generator
+    mechanisms: Sequence[Mechanism],
+    examples: Examples,
+    monitor: Monitor,
+    generator: torch.Generator,
 ) -> None:
     """Give each mechanism the corrections that its critic calls for."""
     stage = _Stage(examples, monitor, generator)
-    for mechanism in monitor.track(model.mechanisms, 'Adversarial training'):
+    for mechanism in monitor.track(mechanisms, 'Adversarial training'):
         if mechanism.parents and mechanism.table is None and monitor.seconds_left > 0:
             stage.refine(mechanism)
     _, loss, _, held_out, _ = monitor.history[-1]

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sdv_causal.encoding.extremes import disguise
 from sdv_causal.encoding.warp import Warp
 from sdv_causal.scm.residual import Residual, Trend, predict_trends
 from sdv_causal.scm.rows import Rows
@@ -28,24 +29,31 @@ _DECISIVE_SPREAD = 0.1  # left of the column's; entropy overlooks a trend that e
 
 def fit_residual(
     rows: Rows, child: int, trends: list[Trend], kept: Tensor, spread: Tensor
-) -> Residual:
-    """Choose a warp for the rows ``kept``, unrounded as ``spread``, and whether the trends pay."""
-    plain = _sorted(spread)
-    if not trends:
-        return Residual([], Warp.fit(plain))
-    predicted = predict_trends(trends, rows)[kept]
-    residuals = _sorted(spread - predicted)
+) -> tuple[Residual, Tensor]:
+    """Choose a warp for the rows ``kept``, unrounded as ``spread``, and whether the trends pay.
+
+    Return their residuals too, disguised, since all that shapes the mixture is learnt from them.
+    """
+    if trends:
+        left = spread - predict_trends(trends, rows)[kept]
+        plain, residuals = _sorted(spread), _sorted(left)
+        if not _is_worth_blur(plain, residuals):
+            trends = []
+        elif residuals[-1] - residuals[0] <= _EXACT * plain.std():
+            warp = Warp(float(np.median(residuals)), rows.columns[child].tolerance)
+            return Residual(trends, warp), left
+    holders = rows.holders.take(kept.cpu().numpy())
+    disguised = disguise((left if trends else spread).cpu().numpy(), holders)
+    return Residual(trends, Warp.fit(np.sort(disguised))), spread.new_tensor(disguised)
+
+
+def _is_worth_blur(plain: np.ndarray, residuals: np.ndarray) -> bool:
     entropy = _entropy(plain)
     shape = 0.5 * (1 + np.log(2 * np.pi * plain.var())) - entropy
     price = min(_SHAPE_PRICE * shape, _DECISIVE_GAIN)
     if residuals.std() < _DECISIVE_SPREAD * plain.std():
         price = min(price, 0)
-    if entropy - _entropy(residuals) > price:
-        warp = Warp.fit(residuals)
-        if residuals[-1] - residuals[0] <= _EXACT * plain.std():
-            warp = Warp(float(np.median(residuals)), rows.columns[child].tolerance)
-        return Residual(trends, warp)
-    return Residual([], Warp.fit(plain))
+    return bool(entropy - _entropy(residuals) > price)
 
 
 def _sorted(values: Tensor) -> np.ndarray:

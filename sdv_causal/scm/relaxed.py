@@ -7,17 +7,14 @@ from torch import Tensor
 
 from sdv_causal.scm import noise
 from sdv_causal.scm.mechanism import Mechanism
-from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.rows import Rows
 
 _TEMPERATURE = 0.2
 
 
-def draw_features(
-    model: CausalModel, mechanisms: Sequence[Mechanism], size: int, generator: torch.Generator
-) -> Tensor:
-    """Return the features of ``size`` drawn rows, laid out as ``Rows.inputs`` does."""
-    rows = Rows(model.columns, model.blank(size))
+def draw_features(rows: Rows, mechanisms: Sequence[Mechanism], generator: torch.Generator) -> None:
+    """Draw these mechanisms' columns, and their features, into the rows."""
+    size = rows.size
     for mechanism in mechanisms:
         conditional = mechanism.given(rows)
         column = conditional.column
@@ -36,7 +33,6 @@ def draw_features(
             features = features + flags[index] * (own - class_features[:, index, None])
             values = numbers.where(classes == index, values)
         rows.set(mechanism.child, values, classes, features)
-    return rows.inputs(mechanism.child for mechanism in mechanisms)
 
 
 def _choose(logits: Tensor, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -6,10 +6,17 @@ import torch
 from torch import Tensor
 
 from sdv_causal.encoding.column import Column
+from sdv_causal.encoding.people import Holders
 
 
 class Rows:
-    """Values with a row per table column. Classes and features are worked out on first use."""
+    """Values with a row per table column. Classes and features are worked out on first use.
+
+    Training rows also know their ``holders``, and about how many rows a subject has.
+    """
+
+    holders = Holders()
+    rows_per_subject = 1.0
 
     def __init__(self, columns: Sequence[Column], values: Tensor) -> None:
         self.columns = columns
@@ -85,6 +92,7 @@ class Rows:
         """Return these rows. Columns that are not listed come back as NaN."""
         blank = torch.full((1, len(index)), torch.nan, dtype=torch.float64, device=self.device)
         taken = Rows(self.columns, blank)
+        taken.rows_per_subject = self.rows_per_subject
         taken._values *= len(self.columns)
         for column in range(len(self.columns)) if columns is None else columns:
             classes, features = (

@@ -15,7 +15,7 @@ from sdv_causal.scm.limits import find_limits
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.mixture import MIXTURE_OUTPUTS
 from sdv_causal.scm.regression import fit_residual, fit_trends
-from sdv_causal.scm.residual import Trend, predict_trends
+from sdv_causal.scm.residual import Trend
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.structure import Family
 from sdv_causal.scm.totals import Bound, bound_terms, find_total
@@ -139,10 +139,9 @@ def _start_mixture(
     """Fit the residual and its modes to the rows ``kept``, and return every row's point."""
     child = mechanism.child
     spread = rows.columns[child].grid.spread(rows[child][kept], generator)
-    residual = mechanism.residual = fit_residual(rows, child, trends, kept, spread)
-    trend = predict_trends(residual.trends, rows).expand(rows.size)[kept]
+    mechanism.residual, residuals = fit_residual(rows, child, trends, kept, spread)
     points = torch.full((rows.size,), torch.nan, device=rows.device)
-    points[kept] = residual.to_points(spread - trend)[0].float()
+    points[kept] = mechanism.residual.to_points(residuals)[0].float()
     modes = torch.tensor(fit_modes(points[kept].double().sort().values.cpu().numpy()))
     prior = mechanism.prior.new_zeros(MIXTURE_OUTPUTS, mechanism.prior.shape[1])
     prior[: modes.numel(), 0] = modes.flatten()

@@ -1,6 +1,6 @@
 """Parents for the columns that the graph leaves out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import networkx as nx
@@ -34,13 +34,15 @@ def complete_structure(
     rows: Rows,
     declared: Mapping[int, Sequence[int]],
     linked: Sequence[Sequence[int]] = (),
+    fixed: Collection[int] = (),
+    size_column: int | None = None,
 ) -> dict[int, Family]:
     """Return every column's parents, in the order of drawing.
 
     The graph's columns come first, then categories, then numbers, fewest distinct values first: a
     rare level is easier to learn as a cause than as an effect. Each is given the columns before it,
     or the most related of them. Within a group in ``linked``, earlier columns are parents of later
-    ones.
+    ones. Outside the graph, what is ``fixed`` for a subject comes first, and its size last.
     """
     num_distinct = [
         len(pd.unique(rows[column][:_COUNTED_ROWS].cpu().numpy()))
@@ -51,7 +53,8 @@ def complete_structure(
     parents = {child: set(declared.get(child, ())) for child in order}
     is_late = [c.is_number or c.num_classes > _MAX_EARLY_LEVELS for c in rows.columns]
     outside = sorted(
-        set(range(len(num_distinct))) - set(order), key=lambda c: (is_late[c], num_distinct[c], c)
+        set(range(len(num_distinct))) - set(order),
+        key=lambda c: (c == size_column, c not in fixed, is_late[c], num_distinct[c], c),
     )
     most = min(max(rows.size // _ROWS_PER_PARENT, _FEW_PARENTS), _MAX_PARENTS)
     is_wide = bool(outside) and len(num_distinct) > most + 1
@@ -59,9 +62,9 @@ def complete_structure(
     spares: dict[int, list[int]] = {}
     ranked: dict[int, list[int]] = {}
     for child in outside:
-        earlier = list(parents)
+        earlier = [other for other in parents if child != size_column or other in fixed]
         if dependence is not None:
-            ranking = dependence[child, earlier].argsort(descending=True, stable=True)
+            ranking = dependence[child][earlier].argsort(descending=True, stable=True)
             earlier = [earlier[position] for position in ranking.tolist()]
         parents[child], spares[child] = set(earlier[:most]), earlier[most:_MAX_PARENTS]
         ranked[child] = earlier

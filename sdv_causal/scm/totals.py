@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import torch
+
 from sdv_causal.scm.formulas import Line
 from sdv_causal.scm.limits import Limits
 from sdv_causal.scm.mechanism import Mechanism
@@ -70,8 +72,10 @@ def bound_terms(
         ends = sorted([least / term.slope, most / term.slope])
         for side, end in zip((-1, 1), ends, strict=True):
             bound = Bound(Line(earlier, end), side, total.slack / abs(term.slope))
-            excess = side * (rows[term.parent].roll(1) - bound.line.evaluate(rows))
-            if (excess > bound.slack + column.tolerance).sum() >= _MIN_CHANCE_BREAKS:
+            cells = torch.stack([rows[term.parent], rows[term.parent].roll(1)])
+            excess = side * (cells - bound.line.evaluate(rows))
+            real, by_chance = (excess > bound.slack + column.tolerance).sum(1)
+            if by_chance >= _MIN_CHANCE_BREAKS + 3 * real:
                 yield term.parent, bound
         smallest, largest = sorted([term.slope * column.low, term.slope * column.high])
         least, most = least - largest, most - smallest

@@ -14,7 +14,7 @@ from sdv_causal.scm.correction import Correction, Regions, read_parents
 from sdv_causal.scm.mixture import pick
 from sdv_causal.scm.rows import Rows
 
-_MIN_LEAF_ROWS = 25
+_MIN_LEAF_SUBJECTS = 25
 _MAX_LEAVES = 512
 _MAX_DEPTH = 16
 _DIRECTIONS = 16  # random ones keep the distances between many outcomes, at a fraction of the cost
@@ -48,7 +48,7 @@ def find_regions(outcomes: Outcomes, parents: list[int], generator: torch.Genera
     gaps = directions[outcomes.real] - outcomes.chances.T @ directions
     grower = DecisionTreeRegressor(
         max_depth=_MAX_DEPTH,
-        min_samples_leaf=_MIN_LEAF_ROWS,
+        min_samples_leaf=int(_MIN_LEAF_SUBJECTS * outcomes.rows.rows_per_subject),
         max_leaf_nodes=_MAX_LEAVES,
         random_state=0,
     )
@@ -86,15 +86,17 @@ def propose_answers(regions: Regions, outcomes: Outcomes, totals: Tensor) -> Ite
         for fork in forks:
             below, inherited = children[fork], factors[fork, None]
             foreseen = expected[below] * inherited
-            seen = _pool_rare(real[below], foreseen)
+            seen = _pool_rare(
+                real[below], foreseen, MIN_LEVEL_ROWS * outcomes.rows.rows_per_subject
+            )
             factors[below] = inherited * (seen + caution) / (foreseen + caution)
         yield Correction(regions, factors[is_leaf].log().T.contiguous())
 
 
-def _pool_rare(seen: Tensor, foreseen: Tensor) -> Tensor:
+def _pool_rare(seen: Tensor, foreseen: Tensor, least: float) -> Tensor:
     """Spread the counts that would describe single people over all outcomes that are as rare."""
-    is_rare = seen < MIN_LEVEL_ROWS
-    weights = foreseen.clamp(max=MIN_LEVEL_ROWS) * is_rare + 1e-20
+    is_rare = seen < least
+    weights = foreseen.clamp(max=least) * is_rare + 1e-20
     spread = (seen * is_rare).sum(-1, keepdim=True) * weights / weights.sum(-1, keepdim=True)
     return spread.where(is_rare, seen)
 

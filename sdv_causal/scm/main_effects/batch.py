@@ -22,6 +22,6 @@ class Batch:
         return push.apply(self.base, push.amounts(self.rows))
 
     def list_present(
-        self, push: Push, kept: Tensor, centres: Tensor | None, generator: torch.Generator
+        self, push: Push, centres: Tensor | None, generator: torch.Generator
     ) -> Outcomes:
-        return list_present(push, self.base, self.pushed(push), centres, generator).take(kept)
+        return list_present(push, self.base, self.pushed(push), centres, generator)

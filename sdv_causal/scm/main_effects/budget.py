@@ -10,7 +10,7 @@ from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.structure import Family
 
 MANY_LEVELS = 12
-_WEIGHTS_PER_ROW = 0.5
+_WEIGHTS_PER_SUBJECT = 0.5
 _LEAST_SHARE = 0.15  # a push that is shrunk further is not worth its cost in sampling
 _MAX_WORK = 1.2e7  # weights times rows; with more rows, training itself finds weak effects
 _NUM_RANKS = 3
@@ -44,7 +44,8 @@ def share_out(rows: Rows, families: Mapping[int, Family], in_graph: Collection[i
     for child, family in families.items():
         if child not in in_graph:
             needs += counts[child] * counts[list(family.earlier)].sum(0)
+    budget = _WEIGHTS_PER_SUBJECT * rows.size / rows.rows_per_subject
     before = torch.cat([needs.new_zeros(1), needs[:-1]])
-    shares = ((_WEIGHTS_PER_ROW * rows.size - before) / (needs - before).clamp(min=1)).clamp(0, 1)
+    shares = ((budget - before) / (needs - before).clamp(min=1)).clamp(0, 1)
     is_quick = needs * rows.size <= _MAX_WORK
     return (shares * (shares >= _LEAST_SHARE) * is_quick).to(rows.device)

@@ -1,6 +1,7 @@
 """Setting up one mechanism's equations, and solving them for its push."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,14 +12,22 @@ from sdv_causal.scm.main_effects.budget import rank_flags
 from sdv_causal.scm.main_effects.design import Design
 from sdv_causal.scm.main_effects.outcomes import Outcomes, list_missing, with_square
 from sdv_causal.scm.main_effects.pilot import Expectations, find_gaps
-from sdv_causal.scm.main_effects.push import Push
-from sdv_causal.scm.main_effects.solver import Equations, Solution, solve
+from sdv_causal.scm.main_effects.push import Push, straighten
+from sdv_causal.scm.main_effects.solver import Equations, solve
 
 MIN_EVENTS = 5
-_MAX_ROUNDS = 3
-_SMALL_PUSH = 0.1  # in scales; the nodes laid before it still describe the column
+_MAX_ROUNDS = 5
+_SMALL_PUSH = 0.15  # in scales; the nodes laid before it still describe the column
+_MOST_CAPPED = 0.1  # of the rows; more at an end are a point mass
+_TORN = 2.0  # times the worst miss in any other row
 _SHIFT_PENALTY = 0.1  # keeps a weight finite where a term separates a class from the others
 _PULL_PENALTY = 0.02
+
+
+class _State(NamedTuple):
+    start: Tensor
+    outcomes: Outcomes  # under the weights ``start``
+    weights: Tensor
 
 
 @dataclass
@@ -48,28 +57,33 @@ class Matcher:
             zeros = torch.zeros_like(equations.penalties)
             design.restore(solve(equations, outcomes, zeros, zeros).weights, weights[-1:])
             weights = weights[:-1]
-        (kept,) = (is_kept & ~is_missing).nonzero(as_tuple=True)
-        if not len(weights) or len(kept) < MIN_EVENTS:
+        is_kept = is_kept & ~is_missing
+        if not len(weights) or is_kept.sum() < MIN_EVENTS:
             return
-        design = Design.plan(rows, kept, self.push.parents, shares, is_declared)
-        outcomes = self.real.list_present(self.push, kept, None, self.generator)
-        observed = (rows.classes(self.child)[kept] == self.push.classes[:, None]).float()
+        outcomes = self.real.list_present(self.push, None, self.generator)
+        observed = (rows.classes(self.child) == self.push.classes[:, None]).float()
         if outcomes.centres is not None:
-            gaps = (rows.numbers(self.child) - outcomes.centres)[kept] / self.push.scale
-            observed = torch.cat([observed, with_square(gaps.float())])
+            gaps = ((rows.numbers(self.child) - outcomes.centres) / self.push.scale).float()
+            observed = torch.cat([observed, with_square(gaps)])
+            is_kept &= ~self._is_torn(gaps.abs().where(is_kept, torch.nan))
+        (kept,) = is_kept.nonzero(as_tuple=True)
+        outcomes, observed = outcomes.take(kept), observed[:, kept]
+        design = Design.plan(rows, kept, self.push.parents, shares, is_declared)
         ranks = rank_flags(column, self.push.classes)
         equations = self._set_up(design, kept, observed, outcomes, ranks, shares)
-        start, outcomes, solution = self._solve_present(equations, outcomes, design, kept, weights)
+        zeros = torch.zeros_like(equations.penalties)
+        state = self._settle(equations, design, kept, weights, _State(zeros, outcomes, zeros))
         if drawn is not None and len(index := self._choose_complete(drawn)) > len(kept):
-            others = drawn.list_present(self.push, index, None, self.generator)
+            others = drawn.list_present(self.push, None, self.generator).take(index)
+            moves = (state.weights - state.start) @ equations.terms
+            expected = state.outcomes.expect(state.outcomes.chances(moves))
             terms = equations.terms, equations.instruments
-            real = Expectations(*terms, solution.expected, self._centres(outcomes, kept))
+            real = Expectations(*terms, expected, self._centres(outcomes, kept))
             read = design.read(drawn.rows, index)
             pilot = Expectations(*read, others.expected, self._centres(others, index))
             is_odds = is_declared and len(weights) == 1
-            offsets = -find_gaps(equations, outcomes, real, pilot, is_odds)
-            solution = solve(replace(equations, offsets=offsets), outcomes, start, solution.weights)
-            design.restore(solution.weights, weights)
+            offsets = -find_gaps(equations, state.outcomes, real, pilot, is_odds)
+            self._settle(replace(equations, offsets=offsets), design, kept, weights, state)
 
     def _set_up(
         self,
@@ -82,7 +96,7 @@ class Matcher:
     ) -> Equations:
         """Return the equations, given the ``ranks`` of the flags among what is ``observed``."""
         count, (terms, instruments) = len(ranks), design.read(self.real.rows, kept)
-        events = observed.sum(1).minimum((1 - observed).sum(1))
+        events = observed.sum(1).minimum((1 - observed).sum(1)) / self.real.rows.rows_per_subject
         events[count:] = torch.inf
         ranks = torch.cat([ranks, ranks.new_zeros(len(observed) - count)])
         shares = shares[ranks[:, None].maximum(design.ranks)] * design.is_affordable(events)
@@ -95,26 +109,45 @@ class Matcher:
             penalties += odds * (outcomes.response.own @ instruments.square().T)
         return Equations(terms, instruments, observed, shares > 0, penalties)
 
-    def _solve_present(
-        self, equations: Equations, outcomes: Outcomes, design: Design, kept: Tensor, out: Tensor
-    ) -> tuple[Tensor, Outcomes, Solution]:
-        """Return the solution, after the last outcomes and the weights under which they hold."""
-        start = torch.zeros_like(equations.penalties)
-        solution = solve(equations, outcomes, start, start)
-        # Nodes stand still while they are reweighted, so a large push needs new ones.
-        for _ in range(_MAX_ROUNDS if self.real.base.continuous else 0):
-            moves = (solution.weights - start)[len(self.push.classes) :] @ equations.terms
-            if not moves.square().mean().sqrt() > _SMALL_PUSH:
+    def _settle(
+        self, equations: Equations, design: Design, kept: Tensor, out: Tensor, state: _State
+    ) -> _State:
+        """Solve, and write the weights to ``out``.
+
+        Nodes stand still while they are reweighted. So a large step is judged on new ones, and
+        kept only if it came nearer to a solution.
+        """
+        weights, distance = solve(equations, state.outcomes, state.start, state.weights)
+        for _ in range(_MAX_ROUNDS):
+            if self._is_small((weights - state.start) @ equations.terms):
+                state = state._replace(weights=weights)
                 break
-            design.restore(reached := solution.weights, out)
-            fresh = self.real.list_present(self.push, kept, outcomes.centres, self.generator)
-            better = solve(equations, fresh, reached, reached)
-            if not better.distance < solution.distance:
-                solution = Solution(start, outcomes.expected, solution.distance)
-                break
-            start, outcomes, solution = reached, fresh, better
-        design.restore(solution.weights, out)
-        return start, outcomes, solution
+            design.restore(weights, out)
+            fresh = self.real.list_present(self.push, state.outcomes.centres, self.generator)
+            judged = _State(weights, fresh.take(kept), weights)
+            better, left = solve(equations, judged.outcomes, weights, weights)
+            if left < distance:
+                state, weights, distance = judged, better, left
+            else:
+                weights = weights.lerp(state.weights, 0.6)
+        design.restore(state.weights, out)
+        return state
+
+    def _is_small(self, moves: Tensor) -> bool:
+        if self.real.base.continuous is None or not self.push.scale:
+            return True
+        reach = max(straighten(self.real.base.continuous[1])[1] / self.push.scale, 1.0)
+        pulls, squeezes = moves[-2:].square().mean(1).sqrt().tolist()
+        return reach * (pulls + reach * squeezes) < _SMALL_PUSH
+
+    def _is_torn(self, misses: Tensor) -> Tensor:
+        """Flag the rows in which capping a cell broke a close relation, such as a sum."""
+        rows, is_capped = self.real.rows, torch.zeros_like(misses, dtype=torch.bool)
+        for index in (self.child, *self.push.parents):
+            if (column := rows.columns[index]).is_number:
+                for is_end in (rows[index] == column.low, rows[index] == column.high):
+                    is_capped |= is_end & (is_end.sum() < _MOST_CAPPED * rows.size)
+        return is_capped & (misses > _TORN * misses.masked_fill(is_capped, 0).nan_to_num().max())
 
     def _choose_complete(self, drawn: Batch) -> Tensor:
         is_kept = ~drawn.rows.has_gap(self.push.parents)

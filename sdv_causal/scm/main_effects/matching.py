@@ -4,7 +4,7 @@ Training keeps only what held-out rows confirm, which erases effects of a few st
 These are the equations of a linear or logistic regression, so the push puts them back.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -29,7 +29,7 @@ _EXACT = 1e-6  # of the column's scale; a trend that leaves less has nothing to 
 
 @torch.no_grad()
 def match_main_effects(
-    mechanisms: Iterable[Mechanism],
+    mechanisms: Sequence[Mechanism],
     examples: Examples,
     families: Mapping[int, Family],
     in_graph: Collection[int],
@@ -38,7 +38,8 @@ def match_main_effects(
 ) -> None:
     """Match declared effects whole, and the others as far as the table's size allows."""
     rows = examples.view(slice(0, _MAX_ROWS))
-    pilot, shares = blank_pilot(rows), share_out(rows, families, in_graph)
+    pilot = blank_pilot(rows) if len(mechanisms) == len(rows.columns) else None
+    shares = share_out(rows, families, in_graph)
     if rows.size < _MIN_ROWS or not (in_graph or shares.any()):
         return
     for mechanism in monitor.track(mechanisms, 'Matching main effects'):
@@ -70,7 +71,8 @@ def _blank_push(child: int, parents: list[int], real: Batch, shares: Tensor) -> 
     if column.is_number or len(classes) <= 2:
         classes = column.main_classes[column.main_classes < len(classes)]
     is_common = column.class_counts[classes] >= MIN_EVENTS
-    classes = classes[is_common & (shares[rank_flags(column, classes)] > 0)]
+    # Where no effect on a class is affordable, its shift still keeps its share against a pull.
+    classes = classes[is_common & ((shares[rank_flags(column, classes)] > 0) | column.has_numbers)]
     ranks = [0, *rank_terms(rows.columns[parent] for parent in parents)]
     work = rows.size * min(int((shares[ranks] > 0).sum()) + 1, affordable_terms(rows.size)) ** 2
     classes, scale = classes[: max(int(_CLASS_WORK / work), 1)], 0.0

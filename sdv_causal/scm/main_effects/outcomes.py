@@ -153,8 +153,6 @@ def _list_continuous(
     pairs = min(max(_PAIRS_PER_CALL // size, 1), _MAX_PAIRS)
     limits = None if conditional.limits is None else conditional.limit_points()
     points, log_weights = mixture.nodes(pairs, size, limits, generator)
-    numbers = trend + residual.from_points(points.double())
-    if conditional.limits is not None:
-        numbers = numbers.clamp(*conditional.limits)
+    numbers = conditional.fold(trend + residual.from_points(points.double()))
     spots = places.origin + places.slope * points.float()
     yield log_share + log_weights.float(), column.tidy(numbers), spots

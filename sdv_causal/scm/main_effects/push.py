@@ -9,6 +9,7 @@ from torch import Tensor
 from sdv_causal.scm.conditional import Conditional
 from sdv_causal.scm.formulas import Spikes
 from sdv_causal.scm.mixture import Mixture
+from sdv_causal.scm.residual import Residual
 from sdv_causal.scm.rows import Rows
 
 RARELY = -18.0  # a log-probability below this is ruled out, and no push crosses it either way
@@ -87,8 +88,8 @@ class Push:
         origin, slope, spikes = None, 0.0, conditional.spikes
         if conditional.continuous is not None:
             mixture, residual, trend = conditional.continuous
-            low, high = residual.from_points(levels.new_tensor([-1.0, 1.0])).tolist()
-            origin, slope = trend + (low + high) / 2, (high - low) / 2
+            centre, slope = straighten(residual)
+            origin = trend + centre
             within = origin + slope * (mixture.log_weights.exp() * mixture.means).sum(0)
             if spikes is not None:
                 shares = spikes.log_shares.double().softmax(0)
@@ -104,6 +105,14 @@ class Push:
             None if origin is None else measure(origin),
             slope / self.scale,
         )
+
+
+def straighten(residual: Residual) -> tuple[float, float]:
+    """Return the intercept and slope of a line that stands in for the map from mixture points."""
+    points = torch.tensor([-1.0, 1.0], dtype=torch.float64)
+    device = points.device if residual.real_knots is None else residual.real_knots.device
+    low, high = residual.from_points(points.to(device)).tolist()
+    return (low + high) / 2, (high - low) / 2
 
 
 def _log_factors(places: Tensor, pull: Tensor, squeeze: Tensor) -> Tensor:

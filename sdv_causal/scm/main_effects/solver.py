@@ -64,22 +64,20 @@ class Whitener:
 
 class Solution(NamedTuple):
     weights: Tensor
-    expected: Tensor  # statistics by row
     distance: float  # of the first weights, in standard errors
 
 
 def solve(equations: Equations, outcomes: Outcomes, start: Tensor, weights: Tensor) -> Solution:
     """Improve on ``weights``. The ``outcomes`` are those under the weights ``start``."""
 
-    def evaluate(weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def evaluate(weights: Tensor) -> tuple[Tensor, Tensor]:
         chances = outcomes.chances((weights - start) @ equations.terms)
-        expected = outcomes.expect(chances)
-        return chances, expected, equations.errors(expected, weights)
+        return chances, equations.errors(outcomes.expect(chances), weights)
 
-    expected, response = outcomes.expected, outcomes.response
-    errors = equations.errors(expected, weights)
-    if weights is not start:
-        _, expected, errors = evaluate(weights)
+    response = outcomes.response
+    errors = (
+        equations.errors(outcomes.expected, start) if weights is start else evaluate(weights)[1]
+    )
     information, caution = equations.information(response), 0.0
     judge = Whitener(information, equations.penalties)
     first = distance = judge.measure(errors)
@@ -93,7 +91,7 @@ def solve(equations: Equations, outcomes: Outcomes, start: Tensor, weights: Tens
                 break
             continue
         is_straight = left < _STRAIGHT * distance
-        weights, (chances, expected, errors), distance = weights + step, found, left
+        weights, (chances, errors), distance = weights + step, found, left
         if distance < _TOLERANCE:
             break
         response = response if is_straight else Response(outcomes, chances)
@@ -102,7 +100,7 @@ def solve(equations: Equations, outcomes: Outcomes, start: Tensor, weights: Tens
             information = equations.information(response)
             judge = Whitener(information, equations.penalties)
             distance = judge.measure(errors)
-    return Solution(weights, expected, first)
+    return Solution(weights, first)
 
 
 def _find_step(
