@@ -55,7 +55,7 @@ def test_rare_levels_and_exact_numbers_never_come_back(rng):
         {
             'illness': ['kuru', *['yaws'] * 4, *rng.choice(['flu', 'gout'], 395)],
             'town': [*(f't{n // 2}' for n in range(60)), *rng.choice(['Ely', 'Rye'], 340)],
-            'payout': [*rng.lognormal(12, 1, 8).round(2), *[0] * 392],
+            'payout': [*[0] * 392, *rng.lognormal(12, 1, 8).round(2)],
             'children': [11, 9, 9, *rng.integers(0, 4, 397)],
             'seldom': [12.5, 13.25, 77.0, *[np.nan] * 397],
         }
@@ -66,7 +66,7 @@ def test_rare_levels_and_exact_numbers_never_come_back(rng):
     assert set(rows['illness']) == set(model.encoder.labels['illness']) == {'flu', 'gout'}
     assert set(rows['town']) == set(model.encoder.labels['town']) == {'Ely', 'Rye'}
     assert set(rows['payout']) & set(frame['payout']) == {0}
-    assert (rows['payout'] > 0).mean() == pytest.approx(0.02, abs=0.006)
+    assert (rows['payout'] > 0).mean() == pytest.approx(0.022, abs=0.006)
     assert set(rows['children']) == {0, 1, 2, 3} and rows['seldom'].isna().all()
     assert [column.withheld * 400 for column in model.columns] == pytest.approx([5, 60, 0, 3, 3])
 
