@@ -11,6 +11,7 @@ _MODULES = {
     'OneOf': 'sdv_causal.single_table.conditions',
     'check_graph': 'sdv_causal.graph.checking',
     'discover_graph': 'sdv_causal.graph.discovery',
+    'load': 'sdv_causal.single_table.saving.storing',
 }
 __all__ = list(_MODULES)
 

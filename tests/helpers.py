@@ -1,4 +1,7 @@
-"""Short ways to fit a synthesizer and to compare distributions."""
+"""Short ways to fit a synthesizer, to compare distributions, and to search a saved file."""
+
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -48,3 +51,22 @@ def distance(first, second):
 
 def slope(cause, effect):
     return np.polyfit(np.asarray(cause, dtype=float), np.asarray(effect, dtype=float), 1)[0]
+
+
+def find_stored(path, values):
+    """Return the values that a saved file holds, as text or as 64-bit numbers.
+
+    The archive is not compressed, so its bytes can be searched as they are.
+    """
+    content = Path(path).read_bytes()
+    written = set(re.findall(rb'-?\d+\.?\d*(?:e[+-]\d+)?', content))
+
+    def is_stored(value):
+        if isinstance(value, str):
+            return value.encode() in content
+        if isinstance(value, pd.Timestamp):
+            return is_stored(value.value) or is_stored(str(value)) or is_stored(value.isoformat())
+        texts = {repr(float(value)).encode(), str(value).encode()}
+        return np.float64(value).tobytes() in content or not written.isdisjoint(texts)
+
+    return [value for value in values if is_stored(value)]

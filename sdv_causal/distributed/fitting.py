@@ -1,6 +1,7 @@
 """Fitting a table that is larger than memory."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import dask
 import dask.dataframe as dd
@@ -9,6 +10,7 @@ from dask.dataframe.dispatch import concat
 
 from sdv_causal.distributed.arguments import require_integer
 from sdv_causal.distributed.selection import Selection
+from sdv_causal.distributed.subjects import SubjectFinder
 from sdv_causal.scm.rows import chunks
 from sdv_causal.single_table.causal_tgan import CausalTGANSynthesizer
 from sdv_causal.single_table.cgan_balancer import CGANBalancer
@@ -29,8 +31,9 @@ def fit_dask(
 ) -> None:
     """Fit a synthesizer to a Dask frame, which the workers read twice.
 
-    The first pass validates every row and counts levels, ranges and missing cells. The second
-    draws a weighted sample, on which the model is trained in this process.
+    The first pass validates every row and counts levels, ranges and missing cells, and looks for
+    subjects. The second draws a weighted sample, or whole subjects, on which the model is trained
+    in this process.
 
     Args:
         synthesizer: The synthesizer to fit. A failure leaves its earlier model in place.
@@ -45,23 +48,32 @@ def fit_dask(
         training_rows = min(_TRAINING_ROWS, _TRAINING_CELLS // max(len(table.columns), 1))
     training_rows = require_integer('training_rows', training_rows, _MIN_TRAINING_ROWS)
 
-    partitions, shared = table.to_delayed(), dask.delayed(summariser)
-    summaries = [shared.summarise(partition) for partition in partitions]
-    while len(summaries) > 1:
-        groups = chunks(len(summaries), _MERGED_AT_ONCE)
-        summaries = [shared.merge(summaries[group]) for group in groups]
-    summary = summaries[0].compute()
+    partitions, finder = table.to_delayed(), SubjectFinder(synthesizer)
+    counting, probing = dask.delayed(summariser), dask.delayed(finder)
+    summary, probes = dask.compute(
+        _reduce(counting.merge, [counting.summarise(partition) for partition in partitions]),
+        _reduce(probing.merge, [probing.probe(partition) for partition in partitions]),
+    )
     if summary.num_rows <= training_rows:
         synthesizer.fit({summariser.table_name: table.compute()})
         return
 
     seed = int(np.random.SeedSequence(synthesizer.random_state).generate_state(1)[0])
-    selection = dask.delayed(Selection.plan(summary, training_rows, seed), traverse=False)
+    cohort = finder.plan(probes, training_rows / summary.num_rows, seed)
+    plan = cohort or Selection.plan(summary, training_rows, synthesizer.min_subjects, seed)
+    selection = dask.delayed(plan, traverse=False)
     drawn = dask.compute(*(selection.draw(part, index) for index, part in enumerate(partitions)))
     pieces, weights = zip(*drawn, strict=True)
     # Unlike that of pandas, Dask's concat joins the categories of different partitions.
     rows = concat([piece.reset_index(drop=True) for piece in pieces]).reset_index(drop=True)
-    fit_weighted(synthesizer, rows, np.concatenate(weights), summary)
+    # Counts of rows would let through a level that one subject holds many times.
+    fit_weighted(synthesizer, rows, np.concatenate(weights), None if cohort else summary)
+
+
+def _reduce(merge: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [merge(parts[group]) for group in chunks(len(parts), _MERGED_AT_ONCE)]
+    return parts[0]
 
 
 def _require_causal_tgan(synthesizer: object) -> None:

@@ -30,10 +30,16 @@ class Selection:
     seed: int
 
     @classmethod
-    def plan(cls, summary: Summary, training_rows: int, seed: int) -> 'Selection':
+    def plan(
+        cls, summary: Summary, training_rows: int, min_subjects: int, seed: int
+    ) -> 'Selection':
         common = min(training_rows / summary.num_rows, 1.0)
         rare = {
-            name: [item for item in _count_levels(summary, name) if _chance(item[1]) > common]
+            name: [
+                (level, count)
+                for level, count in _count_levels(summary, name)
+                if _chance(count) > common and (count >= min_subjects or isinstance(level, _Cell))
+            ]
             for name in dict.fromkeys([*summary.levels, *summary.extremes])
         }
         spare_rows = max(_EXTRA_SHARE * training_rows, 5 * _ROWS_PER_LEVEL)

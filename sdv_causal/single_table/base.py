@@ -1,8 +1,9 @@
 """SDV's contract for sampling, with and without conditions, on top of a causal model."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from functools import partial
 from itertools import groupby
 from numbers import Integral
 from typing import Any
@@ -17,9 +18,9 @@ from sdv_causal.scm.rows import chunks
 from sdv_causal.single_table.completion import sample_given
 from sdv_causal.single_table.conditions import ValueSet
 from sdv_causal.single_table.constraints import describe_constraint
-from sdv_causal.single_table.fitting import FittingSynthesizer
+from sdv_causal.single_table.people.repeating import Order, sample_subjects
 from sdv_causal.single_table.pipeline import Pipeline
-from sdv_causal.single_table.redrawing import sample_valid
+from sdv_causal.single_table.saving.storing import StoringSynthesizer
 from sdv_causal.tables import Data, get_frame
 
 _CELLS_PER_BATCH = 2_000_000
@@ -27,7 +28,7 @@ _CELLS_PER_BATCH = 2_000_000
 Request = tuple[pd.DataFrame, dict[str, ValueSet]]
 
 
-class BaseCausalSynthesizer(FittingSynthesizer):
+class BaseCausalSynthesizer(StoringSynthesizer):
     """The whole of SDV's single-table contract. A subclass writes ``_fit``."""
 
     def sample(
@@ -38,7 +39,7 @@ class BaseCausalSynthesizer(FittingSynthesizer):
         batch_size: int | None = None,
         output_folder_path: str | None = None,
     ) -> dict[str, pd.DataFrame]:
-        """Sample rows.
+        """Sample rows. If the table repeats subjects, so do they, and the last may be cut short.
 
         Args:
             num_rows: How many.
@@ -51,8 +52,9 @@ class BaseCausalSynthesizer(FittingSynthesizer):
         pipeline = self._pipeline
         self._check_input_metadata_updated()
         require_row_count(num_rows)
-        parts = self._batches(num_rows, batch_size)
-        batches = (_sample_batch(pipeline, p.stop - p.start, max_tries_per_batch) for p in parts)
+        batches = self._draw(
+            partial(_sample_batch, pipeline, max_tries_per_batch), num_rows, batch_size
+        )
         rows = self._collect(batches, num_rows, batch_size, output_folder_path)
         return {self._table_name: rows}
 
@@ -91,7 +93,13 @@ class BaseCausalSynthesizer(FittingSynthesizer):
         """
         self._validate_fit_before_sample()
         known = self._read_frame(known_columns)
-        rows = self._answer([(known, {})], max_tries_per_batch, batch_size, output_folder_path)
+        rows = self._answer(
+            [(known, {})],
+            max_tries_per_batch,
+            batch_size,
+            output_folder_path,
+            _is_observed(self._pipeline, known),
+        )
         return {self._table_name: rows.set_axis(get_frame(known_columns).index)}
 
     def _read_frame(self, data: Data) -> pd.DataFrame:
@@ -123,13 +131,20 @@ class BaseCausalSynthesizer(FittingSynthesizer):
         return pd.DataFrame(exact, index=pd.RangeIndex(condition.get_num_rows())), sets
 
     def _answer(
-        self, requests: list[Request], max_tries: int, batch_size: int | None, folder: str | None
+        self,
+        requests: list[Request],
+        max_tries: int,
+        batch_size: int | None,
+        folder: str | None,
+        is_observed: bool = False,
     ) -> pd.DataFrame:
         pipeline = self._pipeline
         for known, _ in requests:
             self._validate_conditions_unseen_columns(known)
         batches = (
-            sample_given(pipeline, known.iloc[part].reset_index(drop=True), sets, max_tries)
+            sample_given(
+                pipeline, known.iloc[part].reset_index(drop=True), sets, max_tries, is_observed
+            )
             for known, sets in requests
             for part in self._batches(len(known), batch_size)
         )
@@ -140,6 +155,19 @@ class BaseCausalSynthesizer(FittingSynthesizer):
             raise ValueError(f'batch_size is {batch_size!r}; it must be a positive integer.')
         default = max(_CELLS_PER_BATCH // len(self._pipeline.names), 16_384)
         return chunks(int(num_rows), batch_size or default)
+
+    def _draw(
+        self, draw: Callable[[Order], pd.DataFrame], num_rows: int, batch_size: int | None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield batches of new rows. A subject's rows may run on into the next batch."""
+        spare = pd.DataFrame()
+        for part in self._batches(num_rows, batch_size):
+            size, left = part.stop - part.start, num_rows - part.start
+            if len(spare) < size:
+                rows = draw(Order(size - len(spare), left - len(spare), self._pipeline.make_up))
+                spare = pd.concat([spare, rows]) if len(spare) else rows
+            yield spare.iloc[:size]
+            spare = spare.iloc[size:]
 
     def _collect(
         self,
@@ -155,10 +183,17 @@ class BaseCausalSynthesizer(FittingSynthesizer):
         with tqdm(total=total, desc='Sampling rows', disable=not shows_progress) as progress:
             for rows in map(self._relabel, batches):
                 if path:
-                    rows.to_csv(path, mode='a', header=not pieces, index=False)
+                    # With this ending, a bare carriage return in a cell is quoted.
+                    rows.to_csv(
+                        path, mode='a', header=not pieces, index=False, lineterminator='\r\n'
+                    )
                 pieces.append(rows)
                 progress.update(len(rows))
-        return pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame()
+        rows = pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame()
+        for name in self._pipeline.protection.categorical:
+            if (label := self._column_labels.get(name, name)) in rows:
+                rows[label] = rows[label].astype('category')
+        return rows
 
     def _relabel(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give columns the labels that they had in the training data, such as integers."""
@@ -182,10 +217,18 @@ def require_columns(names: Iterable[str], columns: Sequence[str]) -> None:
             )
 
 
-def _sample_batch(pipeline: Pipeline, num_rows: int, max_tries: int) -> pd.DataFrame:
-    made_up = pipeline.processor.make_up(num_rows)
-    outcome = sample_valid(pipeline, made_up, max_tries, pipeline.model.next_generator())
-    if len(outcome.rows) < num_rows:
+def _is_observed(pipeline: Pipeline, known: pd.DataFrame) -> bool:
+    """Real rows may hold a withheld level. A column with no other is likelier misspelt."""
+    names = [name for name in known if name in pipeline.protection.levels]
+    return not any(
+        known[name].count() and not known[name].isin(pipeline.protection.levels[name]).any()
+        for name in names
+    )
+
+
+def _sample_batch(pipeline: Pipeline, max_tries: int, order: Order) -> pd.DataFrame:
+    outcome, _ = sample_subjects(pipeline, order, max_tries, pipeline.model.next_generator())
+    if len(outcome.rows) < (num_rows := len(outcome.faults)):
         constraint = pipeline.constraints[outcome.faults.max()]
         warnings.warn(
             f'Only {len(outcome.rows):,} of {num_rows:,} rows could be made to keep'

@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, Literal
 
 import graphviz
 import networkx as nx
@@ -23,6 +23,7 @@ from sdv_causal.scm.settings import Settings, Training
 from sdv_causal.single_table.base import BaseCausalSynthesizer, require_columns, require_row_count
 from sdv_causal.single_table.cells import merge_cells
 from sdv_causal.single_table.completion import fill_missing
+from sdv_causal.single_table.people.protecting import choose_one_row_each
 from sdv_causal.single_table.queries.overlap import Overlap, learn_overlap
 from sdv_causal.single_table.structure import processed_parents
 from sdv_causal.single_table.support import require_graph
@@ -47,6 +48,9 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             that keeps the metadata's edges.
         complete_graph: Whether ``fit`` tests the graph and adds the edges that the data clearly
             need. Otherwise it follows the graph exactly.
+        subject_column: The column that says whom each row is about. By default it is the metadata's
+            ``sequence_key``, or subjects are looked for. ``False`` says that rows are independent.
+        min_subjects: How many subjects must hold a value for it to be sampled or saved.
         training: ``'likelihood'``; ``'adversarial'``, the paper's WGAN-GP from random weights; or
             ``'hybrid'``, the first and then corrections wherever a column's own critic finds a gap.
         epochs: Passes over the data. By default, training stops when held-out rows stop gaining.
@@ -65,6 +69,8 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         pac: How many rows it scores together.
     """
 
+    _stored = ('_model', '_overlap', '_next_graph', '_fitted_graph')
+
     def __init__(
         self,
         metadata: Any,
@@ -74,6 +80,8 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         *,
         causal_graph: Any = None,
         complete_graph: bool = True,
+        subject_column: Hashable | Literal[False] | None = None,
+        min_subjects: int = 5,
         training: Training = 'hybrid',
         epochs: int | None = None,
         batch_size: int | None = None,
@@ -95,6 +103,8 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
             enforce_min_max_values,
             enforce_rounding,
             locales,
+            subject_column=subject_column,
+            min_subjects=min_subjects,
             random_state=random_state,
             verbose=verbose,
             enable_gpu=enable_gpu,
@@ -169,6 +179,8 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         graph = _restore(self._next_graph)
         self._model = self._fit_model(processed, graph, self._settings())
         parents = processed_parents(graph or nx.DiGraph(), self._data_processor, self._rewritten)
+        if self._people.codes is not None:
+            processed = processed.iloc[choose_one_row_each(self._people.codes)]
         self._overlap = learn_overlap(self._model.encoder, processed, parents)
         self._fitted_graph = self._next_graph
 
@@ -193,10 +205,22 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
         """
         return draw_graph(require_graph(self.get_causal_graph()), output_filepath)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Version 1 of the format has one graph, both declared and fitted, and no record of overlap.
+    def _describe_arguments(self) -> dict[str, Any]:
+        given = self.causal_graph
+        is_plain = given is None or self._discovers or type(given) in (list, dict)
+        graph = given if is_plain else _restore(self._graph)
+        return {**super()._describe_arguments(), 'causal_graph': graph}
+
+    def _construct(self, metadata: Any, arguments: dict[str, Any]) -> None:
+        graph = arguments.get('causal_graph')
+        if isinstance(graph, str) and graph != 'discover':
+            raise ValueError('its causal graph could name another file')
+        super()._construct(metadata, arguments)
+
+    def _migrate(self, state: dict[str, Any]) -> None:
+        # Format 1 has one graph, both declared and fitted.
         graphs = dict.fromkeys(['_next_graph', '_fitted_graph'], state['_graph'])
-        super().__setstate__({'complete_graph': True, '_overlap': {}, **graphs, **state})
+        super()._migrate({**state, **graphs})
 
     def get_loss_values_plot(self, title: str = 'Causal-TGAN loss function') -> Any:
         """Plot the losses per epoch. The likelihood stage has no discriminator."""
@@ -304,11 +328,10 @@ class CausalTGANSynthesizer(LossValuesMixin, BaseCausalSynthesizer):
     def _sample_what_if(self, question: WhatIf, num_rows: int) -> dict[str, pd.DataFrame]:
         require_row_count(num_rows)
         # A function sees its whole column, so that it may subtract a mean or take a rank.
-        parts = self._batches(num_rows, max(num_rows, 1) if question.has_functions else None)
-        processor, model = self._pipeline.processor, self._model
-        batches = (
-            question.sample(processor.make_up(part.stop - part.start), model.next_generator())
-            for part in parts
+        batches = self._draw(
+            lambda order: question.sample(order, self._model.next_generator()),
+            num_rows,
+            max(num_rows, 1) if question.has_functions else None,
         )
         return {self._table_name: self._collect(batches, num_rows)}
 

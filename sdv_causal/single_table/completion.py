@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from sdv_causal.scm.conditional import Allowed
 from sdv_causal.scm.evidence import Evidence
+from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.posterior import find_impossible, sample_posterior
 from sdv_causal.single_table.cells import merge_cells
 from sdv_causal.single_table.conditions import Between, OneOf, ValueSet
@@ -19,14 +21,22 @@ from sdv_causal.single_table.pipeline import Pipeline
 from sdv_causal.single_table.redrawing import Outcome, settle
 
 _BUDGET = 4_000
+_PLAIN_ROUNDS = 2
 _FLOAT_TOLERANCE = 0.01  # as in SDV, for a column that can only be matched by rejection
 
 
 def sample_given(
-    pipeline: Pipeline, known: pd.DataFrame, sets: Mapping[str, ValueSet], max_tries: int
+    pipeline: Pipeline,
+    known: pd.DataFrame,
+    sets: Mapping[str, ValueSet],
+    max_tries: int,
+    is_observed: bool,
 ) -> pd.DataFrame:
-    """Return a row for each row of ``known``, with its values, and inside ``sets``."""
-    values, present = pipeline.encode(known)
+    """Return a row for each row of ``known``, with its values, and inside ``sets``.
+
+    Observed rows, unlike conditions, may hold a level or a combination that was withheld.
+    """
+    values, present = pipeline.encode(known) if is_observed else _encode_asked(pipeline, known)
     known = pd.DataFrame(
         {name: pipeline.processor.restyle(name, known[name]) for name in known}, index=known.index
     )
@@ -35,12 +45,14 @@ def sample_given(
     for constraint in pipeline.checked:
         columns = constraint_columns(constraint)
         if columns and set(columns) <= set(known):
-            _require_kept(pipeline, constraint, known)
+            _require_kept(pipeline, constraint, known, is_observed)
     direct = {name: choice for name, choice in sets.items() if pipeline.is_direct(name)}
     allowed = {pipeline.positions([n])[0]: _allow(pipeline, n, c) for n, c in direct.items()}
     evidence = Evidence(values, present[:, None].expand_as(values), allowed)
     rejecting = {name: choice for name, choice in sets.items() if name not in direct}
-    outcome = _complete(pipeline, known, evidence, rejecting, max_tries, is_request=True)
+    outcome = _complete(
+        pipeline, known, evidence, rejecting, max_tries, is_request=True, is_observed=is_observed
+    )
     if (outcome.faults >= 0).any():
         row = int((outcome.faults >= 0).argmax())
         fault = outcome.faults[row]
@@ -85,6 +97,7 @@ def _complete(
     rejecting: Mapping[str, ValueSet],
     max_tries: int,
     is_request: bool,
+    is_observed: bool = True,
 ) -> Outcome:
     """A request may be impossible. Observed rows never are: they happened."""
     model, constraints = pipeline.model, pipeline.constraints
@@ -105,16 +118,53 @@ def _complete(
             misses |= ~choice.contains(rows[name]).to_numpy()
         if is_request:
             misses |= find_impossible(model, values, evidence.observed).cpu().numpy()
-        faults = pipeline.find_broken(rows, constraints)
+        faults = pipeline.find_broken(
+            rows, constraints, known.iloc[requests] if is_observed else None
+        )
         return rows, np.where(misses, len(constraints), faults)
 
     def redraw(values: Tensor, requests: np.ndarray, fault: int, attempt: int) -> Tensor:
-        return sample_posterior(model, evidence.take(torch.as_tensor(requests)), generator)
+        own = evidence.take(torch.as_tensor(requests))
+        if is_observed and attempt >= _PLAIN_ROUNDS:
+            return _draw_beyond_bounds(model, own, generator, is_free=attempt % 2 == 1)
+        return sample_posterior(model, own, generator)
 
     # Only rejection gains from many tries: an impossible row has had its thousands of particles.
     rejects = constraints or rejecting
     first = sample_posterior(model, evidence, generator)
     return settle(first, finish, redraw, max_tries if rejects else min(max_tries, 3), _BUDGET)
+
+
+def _draw_beyond_bounds(
+    model: CausalModel, evidence: Evidence, generator: torch.Generator, is_free: bool
+) -> Tensor:
+    """Draw for real rows, which may be more extreme than any that the model keeps.
+
+    To keep a constraint, the rest of such a row may have to pass its bounds too (``is_free``), or
+    be drawn as for a row at the bounds, where the model is not sure of nonsense.
+    """
+    inside = _clamp(model, evidence.values)
+    is_beyond = (inside - evidence.values).nan_to_num() != 0
+    if not is_free:
+        drawn = sample_posterior(model, replace(evidence, values=inside), generator)
+        return evidence.values.where(is_beyond, drawn)
+    columns = [replace(c, spec=replace(c.spec, bounded=False)) for c in model.columns]
+    unbounded = replace(model, encoder=replace(model.encoder, columns=columns))
+    drawn = sample_posterior(unbounded, evidence, generator)
+    return drawn.where(is_beyond.any(0), _clamp(model, drawn))
+
+
+def _clamp(model: CausalModel, values: Tensor) -> Tensor:
+    pairs = zip(model.columns, values, strict=True)
+    return torch.stack([c.clamp(cells) if c.is_number else cells for c, cells in pairs])
+
+
+def _encode_asked(pipeline: Pipeline, frame: pd.DataFrame) -> tuple[Tensor, Tensor]:
+    values, present = pipeline.encode(frame)
+    for name in frame:
+        if (unknown := pipeline.find_unknown(name, values).cpu().numpy()).any():
+            raise ValueError(pipeline.describe_unknown(name, frame[name][unknown]))
+    return values, present
 
 
 def _matches(drawn: pd.Series, wanted: pd.Series) -> np.ndarray:
@@ -135,13 +185,17 @@ def _require_missing_seen(pipeline: Pipeline, name: str, is_asked: bool) -> None
         )
 
 
-def _require_kept(pipeline: Pipeline, constraint: object, known: pd.DataFrame) -> None:
-    broken = pipeline.find_broken(known, [constraint]) >= 0
+def _require_kept(
+    pipeline: Pipeline, constraint: object, known: pd.DataFrame, is_observed: bool
+) -> None:
+    broken = pipeline.find_broken(known, [constraint], known if is_observed else None) >= 0
     if broken.any():
+        is_thinned = tuple(constraint_columns(constraint)) in pipeline.protection.thinned
+        withheld = ', or fewer than min_subjects subjects share it' * is_thinned
         raise ConstraintNotMetError(
             'Provided conditions are not valid for the given constraints:'
             f' {_describe_row(known, int(broken.argmax()))} breaks'
-            f' {describe_constraint(constraint)}.'
+            f' {describe_constraint(constraint)}{withheld}.'
         )
 
 
@@ -151,7 +205,7 @@ def _allow(pipeline: Pipeline, name: str, choice: ValueSet) -> Allowed:
     column = pipeline.model.columns[position]
 
     def encode(cells: list[object]) -> Tensor:
-        return pipeline.encode(pd.DataFrame({name: cells}))[0][position]
+        return _encode_asked(pipeline, pd.DataFrame({name: cells}))[0][position]
 
     intervals, missing = [], False
     if isinstance(choice, OneOf):

@@ -9,11 +9,11 @@ from typing import Any
 
 from sdv.cag import FixedCombinations, FixedIncrements, Inequality, OneHotEncoding, Range
 
-_BUILT_IN = (FixedCombinations, FixedIncrements, Inequality, OneHotEncoding, Range)
+BUILT_IN = (FixedCombinations, FixedIncrements, Inequality, OneHotEncoding, Range)
 
 
 def is_built_in(constraint: Any) -> bool:
-    return type(constraint) in _BUILT_IN
+    return type(constraint) in BUILT_IN
 
 
 def constraint_columns(constraint: Any) -> list[str]:

@@ -1,12 +1,11 @@
-"""SDV's contract for validating, fitting and saving, on top of a causal model."""
+"""SDV's contract for validating and fitting, on top of a causal model."""
 
-import os
-import tempfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import dataclass, field
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import networkx as nx
@@ -15,26 +14,47 @@ import pandas as pd
 from sdv.cag._errors import ConstraintNotMetError
 from sdv.cag._utils import _validate_constraints_single_table
 from sdv.errors import InvalidDataError, InvalidDataTypeError, SynthesizerInputError
-from sdv.single_table.base import BaseSingleTableSynthesizer
 
-from sdv_causal.graph.serialization import get_table_graph
+from sdv_causal.encoding.people import People
 from sdv_causal.scm.fitting import fit_model
-from sdv_causal.scm.model import CausalModel, choose_device
+from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.settings import Settings
-from sdv_causal.scm.storage import from_plain, to_plain
 from sdv_causal.single_table.constraints import constraint_columns, is_built_in
+from sdv_causal.single_table.people.protecting import (
+    SUBJECT,
+    ProtectingSynthesizer,
+    choose_one_row_each,
+)
 from sdv_causal.single_table.pipeline import Pipeline
-from sdv_causal.single_table.processor import TableProcessor
+from sdv_causal.single_table.saving.constraints import (
+    build_constraint,
+    describe_checked,
+    scrub_constraint,
+)
 from sdv_causal.single_table.structure import processed_parents
 from sdv_causal.single_table.validation import select_witnesses
-from sdv_causal.tables import TableMetadata, add_keys, get_table_metadata
 
 Tables = Mapping[str, pd.DataFrame]
-Selection = slice | np.ndarray
 
 
-class FittingSynthesizer(BaseSingleTableSynthesizer):
-    """A subclass writes ``_fit``, which sets ``_model`` to the result of ``_fit_model``."""
+@dataclass(frozen=True)
+class Origin:
+    """Where the rows at hand come from, if they are a sample of a larger table.
+
+    Attributes:
+        typical: The rows that are a sample without bias.
+        counts: The larger table's rows per level of each category.
+    """
+
+    typical: slice | np.ndarray = field(default_factory=lambda: slice(None))
+    counts: Mapping[str, Mapping[Any, int]] | None = None
+
+
+class FittingSynthesizer(ProtectingSynthesizer):
+    """A subclass writes ``_fit``, which sets ``_model`` to the result of ``_fit_model``.
+
+    While it runs, ``_people`` says whom the rows are about.
+    """
 
     _model: CausalModel
     _fitted: bool
@@ -46,47 +66,26 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
         enforce_rounding: bool = True,
         locales: Sequence[str] = ('en_US',),
         *,
+        subject_column: Any = False,
+        min_subjects: int = 1,
         random_state: int | None = None,
         verbose: bool = False,
         enable_gpu: bool = True,
     ) -> None:
-        locales = locales if isinstance(locales, str) else list(locales)
-        super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
-        if random_state is not None and not (
-            isinstance(random_state, Integral) and random_state >= 0
-        ):
-            raise SynthesizerInputError(
-                f'random_state is {random_state!r}; it must be an integer from 0 up, or None.'
-            )
+        super().__init__(
+            metadata,
+            enforce_min_max_values,
+            enforce_rounding,
+            locales,
+            subject_column,
+            min_subjects,
+        )
+        _check_seed(random_state)
         self.random_state = random_state
         self.verbose = verbose
         self.enable_gpu = enable_gpu
         self._column_labels: dict[str, Any] = {}
         self._rewritten: set[str] = set()
-        self._fitted_parts: dict[str, Any] = {}
-        self._use_own_processor()
-
-    def _use_own_processor(self) -> None:
-        self._data_processor = TableProcessor(
-            metadata=self.metadata._convert_to_single_table(),
-            enforce_rounding=self.enforce_rounding,
-            enforce_min_max_values=self.enforce_min_max_values,
-            locales=self.locales,
-        )
-
-    @property
-    def _table(self) -> TableMetadata:
-        """The table's metadata as the user gave it, and as keys any ids that proved unique."""
-        table = get_table_metadata(self._original_metadata)
-        return add_keys(table, self._data_processor.identifiers)
-
-    def _get_declared_graph(self) -> nx.DiGraph | None:
-        return get_table_graph(self._table)
-
-    def _adopt_identifiers(self, frame: pd.DataFrame) -> None:
-        constrained = map(constraint_columns, self._reject_sampling_constraints)
-        needed = set(self._get_declared_graph() or ()).union(*constrained)
-        self._data_processor.adopt_identifiers(frame, needed)
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -128,7 +127,7 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
     def validate(self, data: Tables) -> None:
         """Raise ``InvalidDataError`` unless the data fits the metadata and the constraints."""
         ((name, frame),) = self._own_copy(data).items()
-        witnesses = {name: select_witnesses(frame, self._table)}
+        witnesses = {name: select_witnesses(frame, self._declared_table)}
         global_state = np.random.get_state()  # SDV checks dates on a random sample
         try:
             self._original_metadata.validate_data(witnesses)
@@ -144,29 +143,35 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
         """Choose each column's transformer, so that ``update_transformers`` can replace some."""
         own = self._own_copy(data)
         self.validate(own)
-        self._adopt_identifiers(*own.values())
+        self._protect(own[self._table_name])
         self._auto_assign_transformers(own)
 
     def preprocess(self, data: Tables) -> dict[str, pd.DataFrame]:
         """Return the table as the model sees it. Missing values stay missing."""
-        return self._prepare(data, slice(None))
+        return self._prepare(data, Origin())
 
-    def _prepare(self, data: Tables, typical: Selection) -> dict[str, pd.DataFrame]:
-        """Preprocess a table, of which the ``typical`` rows are a sample without bias."""
+    def _prepare(self, data: Tables, origin: Origin) -> dict[str, pd.DataFrame]:
         own = self._own_copy(data)
         # The fitted model keeps the transformers and constraints that it was fitted with.
         self._fitted_parts = deepcopy(self._fitted_parts)
-        processed = super().preprocess(own)
-        (frame,) = data.values()
-        self._choose_graph(frame.rename(columns=str, copy=False).iloc[typical])
-        self._column_labels = {str(label): label for label in frame if not isinstance(label, str)}
-        return processed
+        self.validate(own)
+        frame = own[self._table_name]
+        subjects = self._protect(frame, origin.counts)
+        self._announce(subjects)
+        processed = self._data_processor.fit_transform(self._preprocess_helper(frame))
+        independent = origin.typical
+        if subjects is not None:
+            independent = choose_one_row_each(subjects.codes)
+            processed[SUBJECT] = subjects.codes
+        self._choose_graph(frame.iloc[independent])
+        labels = data[self._table_name].columns
+        self._column_labels = {str(label): label for label in labels if not isinstance(label, str)}
+        return {self._table_name: processed}
 
     def _choose_graph(self, frame: pd.DataFrame) -> None:
         """Learn, from valid rows in the user's own columns, the graph for the next fit."""
 
     def _preprocess_helper(self, table_data: pd.DataFrame) -> pd.DataFrame:
-        self._adopt_identifiers(table_data)
         if self._chained_constraints:
             table_data = table_data.reset_index(drop=True)
         rewritten = super()._preprocess_helper(table_data)
@@ -189,14 +194,14 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
 
     def fit(self, data: Tables) -> None:
         """Fit the synthesizer to ``{table_name: frame}``."""
-        self._fit_rows(data, slice(None))
+        self._fit_rows(data, Origin())
 
-    def _fit_rows(self, data: Tables, typical: Selection) -> None:
+    def _fit_rows(self, data: Tables, origin: Origin) -> None:
         self._own_copy(data)
         with self._all_or_nothing():
             self._check_input_metadata_updated()
             self._fitted = False
-            self.fit_processed_data(self._prepare(data, typical))
+            self.fit_processed_data(self._prepare(data, origin))
 
     def fit_processed_data(self, processed_data: Tables) -> None:
         """Fit the synthesizer to the result of ``preprocess``."""
@@ -204,17 +209,34 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
         if not self._data_processor.fitted:
             raise SynthesizerInputError('Call preprocess first, and pass what it returns.')
         with self._all_or_nothing():
+            self._people = self._find_people(frame)
+            frame = frame.drop(columns=SUBJECT) if SUBJECT in frame else frame
             super().fit_processed_data({name: frame})
             if frame.empty:  # SDV skips a table of keys and PII alone
                 self._fit(frame)
-            self._fitted_parts = {
-                'processor': self._data_processor,
-                'names': list(self._table['columns']),
-                'rewriting': list(self._chained_constraints),
-                'checked': list(self._reject_sampling_constraints),
-                'rewritten': self._rewritten,
-            }
+            self._people = People()
+            self._seal()
             self.reset_sampling()
+
+    def _seal(self) -> None:
+        """Gather what sampling needs, without the rare values that SDV's objects hold."""
+        processor, least = self._data_processor, self.min_subjects
+        plan = processor.protection
+        processor._dtypes = pd.Series(processor.get_scrubbed_dtypes(least), dtype=object)
+        checked = [describe_checked(c, plan, least) for c in self._reject_sampling_constraints]
+        self._fitted_parts = {
+            'processor': processor,
+            'names': list(self._declared_table['columns']),
+            'rewriting': [scrub_constraint(c, plan, least) for c in self._chained_constraints],
+            'checked': [build_constraint(c, self._original_metadata, processor) for c in checked],
+            'rewritten': self._rewritten,
+        }
+        self._seed_made_up_columns()
+
+    def _seed_made_up_columns(self) -> None:
+        # Two tables that are fitted with one seed should not get the same keys.
+        shape = [(column.low, column.class_counts.tolist()) for column in self._model.columns]
+        self._fitted_parts['processor'].reseed(self._model.seed + zlib.crc32(repr(shape).encode()))
 
     def _fit_model(
         self,
@@ -229,28 +251,29 @@ class FittingSynthesizer(BaseSingleTableSynthesizer):
             for c in self._reject_sampling_constraints
         ]
         specs = processor.describe(processed)
-        return fit_model(processed, specs, parents, settings, self.random_state, linked)
+        seed = self.random_state
+        return fit_model(processed, specs, parents, settings, seed, linked, people=self._people)
 
-    def reset_sampling(self) -> None:
-        """Replay the sample stream, keys included, from where it stood after ``fit``."""
+    def reset_sampling(self, random_state: int | None = None) -> None:
+        """Replay the sample stream, keys included, from its start.
+
+        Args:
+            random_state: Chooses another stream, from now on.
+        """
+        _check_seed(random_state)
         if self._fitted:
+            if random_state is not None:
+                sequence = np.random.SeedSequence(random_state)
+                self._model.seed = int(sequence.generate_state(1, np.uint64)[0])
+                self._seed_made_up_columns()
             self._fitted_parts['processor'].reset_sampling()
             self._model.streams_used = 0
 
-    def save(self, filepath: str | os.PathLike[str]) -> None:
-        """Save for ``sdv.utils.load_synthesizer``. A failure leaves an earlier file as it was."""
-        target = Path(filepath).resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix='.saving-') as folder:
-            draft = Path(folder) / target.name
-            super().save(draft)
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, '_model': self._model and to_plain(self._model)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
-        if state['_model'] is not None:
-            self._model = from_plain(state['_model'], choose_device(self.enable_gpu))
+def _check_seed(random_state: Any) -> None:
+    if not (
+        random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0)
+    ):
+        raise SynthesizerInputError(
+            f'random_state is {random_state!r}; it must be an integer from 0 up, or None.'
+        )

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sdv_causal.single_table import numbering
 from sdv_causal.single_table.base import BaseCausalSynthesizer
 from sdv_causal.single_table.causal_tgan import CausalTGANSynthesizer
 from sdv_causal.single_table.constraints import describe_constraint
-from sdv_causal.single_table.redrawing import sample_valid
+from sdv_causal.single_table.people.repeating import Order, sample_subjects
 from sdv_causal.tables import get_keys
 
 # SDV and RDT draw from NumPy's global generator, and swap its state in and out as they go.
@@ -76,15 +77,16 @@ class PartitionSampler:
             if self._interventions is not None:
                 question = synthesizer._ask(self._interventions, (), **self._options | options)
             for part in synthesizer._batches(len(numbers)):
-                made_up = self._make_up(numbers[part])
+                size = len(numbers[part])
+                order = Order(size, size, partial(self._make_up, numbers[part]))
                 if question is None:
-                    rows = sample_valid(pipeline, made_up, self._max_tries, generator).rows
+                    rows = sample_subjects(pipeline, order, self._max_tries, generator)[0].rows
                 else:
-                    rows = question.sample(made_up, generator)
-                if len(rows) < len(made_up):
+                    rows = question.sample(order, generator)
+                if len(rows) < size:
                     # A worker's warning would go unseen, and the table would be short of rows.
                     raise ValueError(
-                        f'Only {len(rows):,} of {len(made_up):,} rows could be made to keep'
+                        f'Only {len(rows):,} of {size:,} rows could be made to keep'
                         f' {" and ".join(map(describe_constraint, pipeline.constraints))}.'
                         ' Raise max_tries_per_batch to try for longer.'
                     )
@@ -111,9 +113,10 @@ class PartitionSampler:
             if isinstance(transformer, AnonymizedFaker) and rule != 'match':
                 transformer.faker.seed_instance(int(stream.integers(2**63)))
 
-    def _make_up(self, numbers: range) -> pd.DataFrame:
-        processor = self._synthesizer._pipeline.processor
-        names = [name for name in processor.metadata.columns if not processor.outputs(name)]
+    def _make_up(self, numbers: range, sizes: np.ndarray) -> pd.DataFrame:
+        """Return keys and PII. A subject's own are those of its first row."""
+        pipeline = self._synthesizer._pipeline
+        processor, names = pipeline.processor, pipeline.processor.made_up_names
         keys = get_keys(processor.metadata.to_dict())
         unique = {
             name: self._number(name, numbers)
@@ -122,7 +125,10 @@ class PartitionSampler:
         }
         faked = self._fake([name for name in names if name not in unique], len(numbers))
         columns = {name: processor.cast(name, faked[name]) for name in faked}
-        return pd.DataFrame({**columns, **unique}, index=pd.RangeIndex(len(numbers)))[names]
+        rows = pd.DataFrame({**columns, **unique}, index=pd.RangeIndex(len(numbers)))[names]
+        leaders = (np.cumsum(sizes) - sizes).repeat(sizes)
+        fixed = [name for name in names if name in pipeline.protection.fixed]
+        return rows.assign(**{name: rows[name].array[leaders] for name in fixed})
 
     def _fake(self, names: list[str], num_rows: int) -> pd.DataFrame:
         transformer = self._synthesizer._pipeline.processor._hyper_transformer

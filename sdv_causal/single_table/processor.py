@@ -1,22 +1,26 @@
 """SDV's data processing, a column at a time.
 
 RDT copies the whole table for every column's transformer, which is quadratic in the columns.
-Saved synthesizers name these classes and their attributes, so both must stay as they are.
+Files of format 1 name these classes and their attributes, so both must stay as they are.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from copy import deepcopy
+import zlib
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from rdt import HyperTransformer
 from sdv.data_processing.data_processor import DataProcessor
 
 from sdv_causal.encoding.column import ColumnSpec
+from sdv_causal.privacy.protection import Protection
+from sdv_causal.privacy.scrubbing import scrub_dtypes
 from sdv_causal.single_table.cells import cast_exactly
-from sdv_causal.single_table.transformers import NumberEncoder, TimestampEncoder
-from sdv_causal.tables import find_identifiers, modelled_columns
+from sdv_causal.single_table.transformers import NumberEncoder, TimestampEncoder, is_custom
+from sdv_causal.tables import modelled_columns
 
 _PASS_MISSING = {'missing_value_replacement': None, 'missing_value_generation': None}
 
@@ -28,6 +32,13 @@ class ColumnwiseTransformer(HyperTransformer):
         self.outputs: dict[str, list[str]] = {}
         self._depth = 0
         super().fit(data)
+
+    def resume(self, steps: list[Any], outputs: dict[str, list[str]], is_stale: bool) -> None:
+        """Take up what a fit left: the fitted transformers in order, and each column's outputs."""
+        self._transformers_sequence, self.outputs = steps, outputs
+        self._input_columns = list(outputs)
+        self._output_columns = list(dict.fromkeys(chain.from_iterable(outputs.values())))
+        self._fitted, self._modified_config = True, is_stale
 
     def _fit_field_transformer(self, data: pd.DataFrame, field: Any, transformer: Any) -> Any:
         names = list(field) if isinstance(field, tuple) else [field]
@@ -59,13 +70,24 @@ def _run_steps(data: pd.DataFrame, steps: Iterable[Any], order: list[str]) -> pd
 
 
 class TableProcessor(DataProcessor):
-    """Keeps modelled columns apart from made-up ones, so that redrawing a row uses up no keys."""
+    """Keeps modelled columns apart from made-up ones, so that redrawing a row uses up no keys.
+
+    Attributes:
+        protection: The plan for the last table seen.
+        history: For each made-up column, how many values each call took. A saved file holds this
+            in place of the generators' own state.
+        is_behind: Whether the generators have yet to repeat that history.
+    """
 
     metadata: Any
-    identifiers: Sequence[str] = ()
+    _dtypes: Any
+    protection: Protection | None = None
+    is_behind = False
+    _inherited: dict[Any, Any] = {}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.history: dict[str, list[int]] = {}
         self._hyper_transformer = ColumnwiseTransformer()
         self._transformers_by_sdtype.update(
             dict.fromkeys(['categorical', 'boolean', 'ordinal']),
@@ -77,14 +99,64 @@ class TableProcessor(DataProcessor):
             datetime=TimestampEncoder(**_PASS_MISSING),
         )
 
-    def adopt_identifiers(self, frame: pd.DataFrame, needed: Collection[str]) -> None:
-        """Make keys of the columns that name each row, unless transformers are already chosen."""
-        if self._hyper_transformer.field_transformers:
-            return
-        self.identifiers = find_identifiers(frame, self.metadata.to_dict(), needed)
-        self.metadata = deepcopy(self.metadata)
-        self.metadata.alternate_keys += self.identifiers
-        self._keys += self.identifiers
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({'history': {}, **state})  # format 1 has none
+
+    def inherit(self, earlier: 'TableProcessor') -> None:
+        """Keep the transformers chosen so far, for the columns that are described as they were."""
+
+        def describe(processor: TableProcessor, field: Any) -> list[Any]:
+            names = field if isinstance(field, tuple) else [field]
+            return [(processor.metadata.columns[n]['sdtype'], n in processor._keys) for n in names]
+
+        self._inherited = {
+            field: transformer
+            for field, transformer in earlier._hyper_transformer.field_transformers.items()
+            if describe(self, field) == describe(earlier, field)
+        }
+
+    def _create_config(self, data: pd.DataFrame) -> dict[str, Any]:
+        config, inherited, self._inherited = super()._create_config(data), self._inherited, {}
+        grouped = {name for field in inherited if isinstance(field, tuple) for name in field}
+        defaults = {k: each for k, each in config['transformers'].items() if k not in grouped}
+        return {**config, 'transformers': defaults | inherited}
+
+    def assign(self, sdtypes: dict[str, str], transformers: dict[Any, Any]) -> None:
+        """Take up transformers that were chosen, and checked, before."""
+        whole = self._hyper_transformer
+        whole.field_sdtypes, whole.field_transformers = sdtypes, transformers
+        whole._multi_column_fields = whole._create_multi_column_fields()
+        self._prepared_for_fitting = bool(transformers)
+
+    def fit_transform(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Fit the transformers, and return the table as the model is to see it."""
+        self.prepare_for_fitting(data)
+        plan, rng = self.protection or Protection(), np.random.default_rng(0)
+        # The model withholds rare levels, unless a transformer has turned them into numbers.
+        hidden = {
+            name: _replace_rare(data[name], kept, rng)
+            for name, kept in plan.levels.items()
+            if name in data and (not kept or is_custom(self._transformer(name)))
+        }
+        data = data.assign(**hidden) if hidden else data
+        self.fit(data)
+        return self.transform(data)
+
+    def get_scrubbed_dtypes(self, min_subjects: int) -> dict[str, Any] | None:
+        if self._dtypes is None:
+            return None
+        table = self.metadata.to_dict()
+        return scrub_dtypes(self._dtypes.to_dict(), table, self.protection, min_subjects)
+
+    def reseed(self, seed: int) -> None:
+        """Seed the generators. RDT's own seed is a hash of the column's first five values."""
+        for transformer in self._hyper_transformer._transformers_sequence:
+            own = zlib.crc32(f'{seed} {transformer.columns}'.encode()) // 2
+            transformer.random_seed = transformer._faker_random_seed = own
+
+    def reset_sampling(self) -> None:
+        super().reset_sampling()
+        self.history, self.is_behind = {}, False
 
     def transform(self, data: pd.DataFrame, is_condition: bool = False) -> pd.DataFrame:
         # With alternate keys alone, SDV would index the rows by a primary key that is not there.
@@ -92,7 +164,7 @@ class TableProcessor(DataProcessor):
 
     def _fit_formatters(self, data: pd.DataFrame) -> None:
         assigned = self._hyper_transformer.field_transformers
-        super()._fit_formatters(data[[c for c in data if c in assigned and not self._is_ours(c)]])
+        super()._fit_formatters(data[[name for name in data if is_custom(assigned.get(name))]])
 
     def _transformer(self, name: str) -> Any:
         return self._hyper_transformer.field_transformers.get(name)
@@ -150,12 +222,23 @@ class TableProcessor(DataProcessor):
                 columns[name] = formatter.format_data(columns[name])
         return {name: self.cast(name, cells) for name, cells in columns.items()}
 
-    def make_up(self, num_rows: int) -> pd.DataFrame:
-        """Return fresh keys and PII."""
-        names = [name for name in self.metadata.columns if not self.outputs(name)]
+    @property
+    def made_up_names(self) -> list[str]:
+        return [name for name in self.metadata.columns if not self.outputs(name)]
+
+    def make_up(self, num_rows: int, names: list[str] | None = None) -> pd.DataFrame:
+        """Return fresh keys and PII, by default for all such columns."""
+        names = self.made_up_names if names is None else names
         if not (names and num_rows):
             return pd.DataFrame(index=pd.RangeIndex(num_rows), columns=names)
+        if self.is_behind:
+            for name, sizes in self.history.items():
+                for size in sizes:
+                    self._hyper_transformer.create_anonymized_columns(size, [name])
+            self.is_behind = False
         made = self._hyper_transformer.create_anonymized_columns(int(num_rows), names)
+        for name in names:
+            self.history.setdefault(name, []).append(int(num_rows))
         return pd.DataFrame({name: self.cast(name, made[name]) for name in names})
 
     def restyle(self, name: str, cells: pd.Series) -> pd.Series:
@@ -167,3 +250,13 @@ class TableProcessor(DataProcessor):
 
     def cast(self, name: str, cells: pd.Series) -> pd.Series:
         return cast_exactly(cells, self._dtypes.get(name, cells.dtype))
+
+
+def _replace_rare(cells: pd.Series, kept: list[Any], rng: np.random.Generator) -> pd.Series:
+    """Give each row that holds a rare level some other row's level, or none if all are rare."""
+    is_common = cells.isin(kept).to_numpy()
+    if not is_common.any():
+        return cells.mask(cells.notna())
+    donors = rng.choice(np.flatnonzero(is_common), len(cells))
+    rows = np.where(is_common | cells.isna(), np.arange(len(cells)), donors)
+    return cells.iloc[rows].set_axis(cells.index)

@@ -1,6 +1,6 @@
 """Drawing rows again until they keep the constraints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,9 +64,14 @@ def settle(values: Tensor, finish: Finish, redraw: Redraw, max_tries: int, budge
 
 
 def sample_valid(
-    pipeline: Pipeline, made_up: pd.DataFrame, max_tries: int, generator: torch.Generator
+    pipeline: Pipeline,
+    made_up: pd.DataFrame,
+    max_tries: int,
+    generator: torch.Generator,
+    start: Tensor | None = None,
+    held: Collection[int] = (),
 ) -> Outcome:
-    """Draw a row for each row of keys.
+    """Draw a row for each row of keys, or mend those in ``start`` without changing ``held``.
 
     Redrawing a constraint's last column first, rather than rejecting the row, leaves the
     distribution of the columns upstream as it is.
@@ -78,13 +83,15 @@ def sample_valid(
         return rows, pipeline.find_broken(rows, constraints)
 
     def redraw(values: Tensor, requests: np.ndarray, fault: int, attempt: int) -> Tensor:
-        columns = pipeline.constraint_positions(constraints[fault])
+        columns = [c for c in pipeline.constraint_positions(constraints[fault]) if c not in held]
         if columns and attempt < _ROUNDS_ON_LAST_COLUMN:
             # A missing cell keeps most constraints, and must not become the way out of them.
             model.redraw(values, columns[-1:], generator, missing_above=1.0)
-            return model.redraw(values, model.downstream(columns[-1:]) - {columns[-1]}, generator)
+            later = model.downstream(columns[-1:]) - {columns[-1], *held}
+            return model.redraw(values, later, generator)
         if not columns or attempt >= _ROUNDS_ON_ALL_COLUMNS:
             columns = model.order
-        return model.redraw(values, model.downstream(columns), generator)
+        return model.redraw(values, model.downstream(columns).difference(held), generator)
 
-    return settle(model.sample(len(made_up), generator), finish, redraw, max_tries, budget=30_000)
+    start = model.sample(len(made_up), generator) if start is None else start
+    return settle(start, finish, redraw, max_tries, budget=30_000)

@@ -15,10 +15,12 @@ import torch
 from rdt.transformers import AnonymizedFaker
 from torch import Tensor
 
+from sdv_causal.encoding.extremes import find_bounds
+from sdv_causal.encoding.people import Holders
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.rows import Rows, chunks
-from sdv_causal.single_table.fitting import FittingSynthesizer
+from sdv_causal.single_table.fitting import FittingSynthesizer, Origin
 from sdv_causal.single_table.pipeline import Pipeline
 from sdv_causal.single_table.summary import Summary
 
@@ -28,24 +30,35 @@ _TINY = 1e-3  # of a row; keeps the ratios of empty classes finite
 
 
 def fit_weighted(
-    synthesizer: FittingSynthesizer, rows: pd.DataFrame, weights: np.ndarray, summary: Summary
+    synthesizer: FittingSynthesizer,
+    rows: pd.DataFrame,
+    weights: np.ndarray,
+    summary: Summary | None,
 ) -> None:
-    """Fit on ``rows``, each of which stands for its weight in rows of the summarised table."""
+    """Fit on ``rows``, each of which stands for its weight in rows of the summarised table.
+
+    The summary counts rows. So where rows repeat subjects, the model knows the sample alone.
+    """
     # Picking rows for their rare levels makes independent columns dependent, which thinning undoes.
     is_typical = np.random.default_rng(0).random(len(rows)) * weights.max() < weights
     with synthesizer._all_or_nothing():
         with warnings.catch_warnings():
             warnings.filterwarnings('ignore', 'The training data does not cover the full range')
-            synthesizer._fit_rows({synthesizer._table_name: rows}, is_typical)
-        pipeline = synthesizer._pipeline
+            synthesizer._fit_rows(
+                {synthesizer._table_name: rows},
+                Origin(is_typical, summary.levels if summary else None),
+            )
+        pipeline, least = synthesizer._pipeline, synthesizer.min_subjects
+        if summary is None or pipeline.protection.subject_columns:
+            return
         for name, transformer in synthesizer.get_transformers().items():
             if isinstance(transformer, AnonymizedFaker) and transformer.missing_value_generation:
                 transformer._nan_frequency = summary.missing[name] / summary.num_rows
         for name in filter(pipeline.is_direct, pipeline.names):
             if name in summary.extremes:
-                _widen_range(pipeline, name, summary.extremes[name])
+                _widen_range(pipeline, name, summary.extremes[name], least)
             else:
-                _complete_levels(pipeline.model, name, summary.levels[name])
+                _complete_levels(pipeline.model, name, summary.levels[name], least)
         _restore_shares(pipeline, rows.rename(columns=str), weights, summary)
         synthesizer.reset_sampling()
 
@@ -55,23 +68,28 @@ def _encode_cells(pipeline: Pipeline, name: str, cells: pd.Series) -> Tensor:
     return pipeline.model.encoder.encode_column(name, processed).to(pipeline.model.device)
 
 
-def _widen_range(pipeline: Pipeline, name: str, extremes: pd.Series) -> None:
+def _widen_range(pipeline: Pipeline, name: str, extremes: pd.Series, least: int) -> None:
     """The extremes are no training rows, where each would stand for many and fatten the tails."""
     if len(extremes):
         (position,) = pipeline.positions([name])
         column, values = pipeline.model.columns[position], _encode_cells(pipeline, name, extremes)
-        column.low, column.high = float(values.min()), float(values.max())
+        low, high = find_bounds(values.cpu().numpy(), Holders(least), column.grid)
+        column.low, column.high = min(column.low, low), max(column.high, high)
 
 
-def _complete_levels(model: CausalModel, name: str, counts: Counter[Any]) -> None:
-    """Put the levels that the sample lacks into the class of its rarest, each at its own share."""
+def _complete_levels(model: CausalModel, name: str, counts: Counter[Any], least: int) -> None:
+    """Put the common levels that the model lacks into its rarest class, each at its own share."""
     position, labels = model.encoder.names.index(name), model.encoder.labels[name]
     column = model.columns[position]
     if not labels:
         return
-    unseen = sorted(counts.keys() - set(labels), key=lambda level: (-counts[level], str(level)))
+    common = {level for level, count in counts.items() if count >= least}
+    unseen = sorted(common - set(labels), key=lambda level: (-counts[level], str(level)))
     labels.extend(unseen)
-    level_class = torch.cat([column.level_class, column.level_class[-1].repeat(len(unseen))])
+    rarest = int(column.level_class[-1]) if column.rare_class is None else column.rare_class
+    level_class = torch.cat(
+        [column.level_class, column.level_class.new_full([len(unseen)], rarest)]
+    )
     exact = column.level_share.new_tensor([counts[label] for label in labels])
     model.columns[position] = replace(
         column,
@@ -79,6 +97,7 @@ def _complete_levels(model: CausalModel, name: str, counts: Counter[Any]) -> Non
         level_class=level_class,
         level_share=exact / level_class.bincount(exact)[level_class],
         high=len(labels) - 1.0,
+        rare_class=rarest if len(labels) < len(counts) else None,
     )
 
 
@@ -96,7 +115,7 @@ def _restore_shares(
     # Unraked, a child would be bent to make up for the sampling error in its parents' shares.
     for _ in range(_RAKING_SWEEPS):
         for found, target in zip(classes, targets, strict=True):
-            weights = weights * (target / found.bincount(weights, len(target)))[found]
+            weights = weights * (target / found.bincount(weights, len(target))).nan_to_num()[found]
     for mechanism in model.mechanisms:
         if len(targets[mechanism.child]) > 1:
             _shift_classes(model, mechanism, values, weights, targets[mechanism.child])
@@ -116,6 +135,8 @@ def _count_classes(
         return counts
     if name in summary.levels:
         levels = summary.levels[name]
+        if not column.is_number:
+            levels = Counter({each: levels[each] for each in pipeline.model.encoder.labels[name]})
         cells = pd.Series(list(levels), dtype=object)
         found = column.classify(_encode_cells(pipeline, name, cells))
         counts = found.bincount(counts.new_tensor(list(levels.values())), column.num_classes)

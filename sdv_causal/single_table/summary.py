@@ -6,12 +6,13 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sdv.errors import InvalidDataError
 
 from sdv_causal.single_table.fitting import FittingSynthesizer
 from sdv_causal.single_table.partitions import GLOBAL_RANDOMNESS
-from sdv_causal.single_table.validation import MAX_LEVELS, select_witnesses
+from sdv_causal.single_table.validation import MAX_LEVELS, read_numbers, select_witnesses
 from sdv_causal.tables import get_table_metadata, modelled_columns
 
 _MAX_NUMBER_LEVELS = 20
@@ -24,7 +25,7 @@ class Summary:
     Attributes:
         missing: Each column's number of missing cells.
         levels: The rows per level of each category, and of each number with few distinct values.
-        extremes: A few cells of each number or date, among them its least and its greatest.
+        extremes: The least and the greatest cells of each number or date, enough to set its bounds.
     """
 
     num_rows: int
@@ -41,6 +42,7 @@ class Summariser:
         self._metadata = synthesizer._original_metadata
         self._constraints = synthesizer._reject_sampling_constraints
         self._table = get_table_metadata(self._metadata)
+        self._depth = 2 * synthesizer.min_subjects
         self._kinds = modelled_columns(self._table)
 
     def summarise(self, partition: pd.DataFrame) -> Summary:
@@ -59,7 +61,7 @@ class Summariser:
             if self._has_levels(name, len(counts)):
                 levels[name] = Counter(counts.to_dict())
         numbers = [name for name, kind in self._kinds.items() if kind == 'number']
-        extremes = {name: self._find_extremes([witnesses[name]]) for name in numbers}
+        extremes = {name: self._find_extremes([frame[name]]) for name in numbers}
         return Summary(len(frame), Counter(frame.isna().sum().to_dict()), levels, extremes)
 
     def merge(self, summaries: Sequence[Summary]) -> Summary:
@@ -96,7 +98,11 @@ class Summariser:
         if not present:
             return pieces[0][:0]
         cells = pd.concat(present, ignore_index=True)
-        return select_witnesses(cells.to_frame(), self._table)[cells.name]
+        if len(cells) <= 2 * self._depth:
+            return cells
+        numbers = read_numbers(cells, self._table['columns'][cells.name])
+        order = np.argpartition(numbers, [self._depth, -self._depth])
+        return cells.iloc[np.r_[order[: self._depth], order[-self._depth :]]]
 
 
 def _add(counters: list[Counter[Any]]) -> Counter[Any]:

@@ -68,7 +68,12 @@ def require_oriented(
 
 
 def check_new_values(
-    pipeline: Pipeline, name: str, values: Tensor, is_constant: bool, extrapolate: bool
+    pipeline: Pipeline,
+    name: str,
+    values: Tensor,
+    is_new: Tensor,
+    is_constant: bool,
+    extrapolate: bool,
 ) -> str | None:
     """Refuse values whose effects no training row shows, or return a warning about them."""
     positions = pipeline.positions([name])
@@ -86,7 +91,7 @@ def check_new_values(
         if is_constant and not values.isnan().any():
             _require_own_effect(name, column, int(values[0]))
         return None
-    share = float(((values < column.low) | (values > column.high)).double().mean())
+    share = float((((values < column.low) | (values > column.high)) & is_new).double().mean())
     if not share or extrapolate:
         return None
     ends = pipeline.model.blank(2)
@@ -97,7 +102,7 @@ def check_new_values(
     if is_constant:
         raise UnsupportedQueryError(
             f'The value for column {name!r} is outside its observed range, {low} to {high}, where'
-            ' nothing is known of its effects. Pass extrapolate=True to answer all the same.'
+            ' few or no subjects show its effects. Pass extrapolate=True to answer all the same.'
         )
     return (
         f'{share:.1%} of the new values of column {name!r} are outside its observed range, {low} to'

@@ -1,6 +1,6 @@
 """The default transformers. They pass missing values through, for the model to learn.
 
-Saved synthesizers name these classes and their attributes, so both must stay as they are.
+Files of format 1 name these classes and their attributes, so both must stay as they are.
 """
 
 from datetime import date, datetime, tzinfo
@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 from pandas.tseries.api import guess_datetime_format
-from rdt.transformers import FloatFormatter, UnixTimestampEncoder
+from rdt.transformers import (
+    AnonymizedFaker,
+    FloatFormatter,
+    IndexGenerator,
+    RegexGenerator,
+    UnixTimestampEncoder,
+)
 
 from sdv_causal.single_table.date_styles import Style, find_style, find_zone, write_dates
 from sdv_causal.tables import describe_distant_date, to_numbers
@@ -143,3 +149,9 @@ class TimestampEncoder(UnixTimestampEncoder):
             texts = write_dates(distinct, self.datetime_format or '%Y-%m-%d %H:%M:%S', self._style)
             return pd.Series(np.array([*texts, np.nan], dtype=object)[codes], index=local.index)
         return stamps.dt.date if self._is_day else stamps
+
+
+def is_custom(transformer: Any) -> bool:
+    """Whether a transformer holds what it learnt from the rows in a form that we do not know."""
+    known = NumberEncoder, TimestampEncoder, AnonymizedFaker, IndexGenerator, RegexGenerator
+    return transformer is not None and type(transformer) not in known

@@ -52,7 +52,9 @@ def select_witnesses(frame: pd.DataFrame, table: TableMetadata) -> pd.DataFrame:
             elif kinds.get(name) == 'number':
                 rows.extend(_number_witnesses(cells, table['columns'][name]))
             elif name in kinds:
-                rows.append(_level_witnesses(cells))
+                firsts, column = _level_witnesses(cells), table['columns'][name]
+                if 'range_values' in column or column['sdtype'] == 'boolean':  # else any will do
+                    rows.append(firsts)
         except ValueError as error:
             errors.append(str(error))
     if errors:
@@ -64,15 +66,20 @@ def _first(flags: np.ndarray) -> np.ndarray:
     return np.flatnonzero(flags)[:_EXAMPLES]
 
 
-def _number_witnesses(cells: pd.Series, column: dict[str, Any]) -> Iterator[np.ndarray]:
+def read_numbers(cells: pd.Series, column: dict[str, Any]) -> np.ndarray:
+    """Return a numerical or datetime column as the model would see it."""
     if column['sdtype'] == 'datetime':
         encoder = TimestampEncoder(datetime_format=column.get('datetime_format'))
         encoder._fit(cells)
-        numbers = encoder._transform(cells)
-    else:
-        numbers = to_numbers(cells, column)
-        if cells.dtype.kind not in 'iuf' and (fault := _NOT_NUMBERS.get(infer_dtype(cells))):
-            raise ValueError(f'Column {cells.name!r} is numerical but holds {fault}.')
+        return encoder._transform(cells)
+    numbers = to_numbers(cells, column)
+    if cells.dtype.kind not in 'iuf' and (fault := _NOT_NUMBERS.get(infer_dtype(cells))):
+        raise ValueError(f'Column {cells.name!r} is numerical but holds {fault}.')
+    return numbers
+
+
+def _number_witnesses(cells: pd.Series, column: dict[str, Any]) -> Iterator[np.ndarray]:
+    numbers = read_numbers(cells, column)
     if not np.isnan(numbers).all():
         yield np.array([np.nanargmin(numbers), np.nanargmax(numbers)])
     if column.get('decimal_places') is not None:

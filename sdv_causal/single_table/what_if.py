@@ -18,10 +18,11 @@ from sdv_causal.scm.noise import make_generator
 from sdv_causal.single_table import support
 from sdv_causal.single_table.cells import merge_cells
 from sdv_causal.single_table.constraints import constraint_columns, describe_constraint
+from sdv_causal.single_table.people.repeating import Order, sample_subjects
 from sdv_causal.single_table.pipeline import Pipeline
 from sdv_causal.single_table.queries.overlap import Overlap
 from sdv_causal.single_table.queries.unsupported import OverlapCheck
-from sdv_causal.single_table.redrawing import sample_valid, settle
+from sdv_causal.single_table.redrawing import Outcome, settle
 from sdv_causal.single_table.structure import unreachable_nodes
 from sdv_causal.tables import get_keys
 
@@ -82,24 +83,31 @@ class WhatIf:
             self._responding |= unreachable
         self.has_functions = len(fixed) < len(interventions)
         self._new_cells: dict[str, pd.Series] = {}
+        self._given: pd.DataFrame | None = None
         self._warnings: dict[str, str | None] = {}
         self._pending_check = None if extrapolate else OverlapCheck(pipeline, overlap)
         for name in fixed:
             self._set_column(name, pd.RangeIndex(1), pipeline.model.blank(1))
 
-    def sample(self, made_up: pd.DataFrame, generator: torch.Generator) -> pd.DataFrame:
-        """Return a new row under the change for each row of keys."""
-        natural = sample_valid(self._pipeline, made_up, _MAX_TRIES, generator)
+    def sample(self, order: Order, generator: torch.Generator) -> pd.DataFrame:
+        """Return new rows under the change."""
+        natural, leaders = sample_subjects(self._pipeline, order, _MAX_TRIES, generator)
         if (natural.faults >= 0).any():
             constraint = self._pipeline.constraints[natural.faults.max()]
             raise support.UnsupportedQueryError(
                 f'Even with no change, some rows cannot be made to keep'
                 f' {describe_constraint(constraint)}. Fit a synthesizer without it.'
             )
-        if len(made_up) < _PROBE_ROWS and not self.has_functions:
+        if len(leaders) < _PROBE_ROWS and not self.has_functions:
             self._probe()
         fresh = self._positions
-        return self._answer(natural.rows, natural.values, fresh, fresh, generator)
+        answer = self._answer(natural.rows, natural.values, fresh, fresh, generator)
+        altered = self._change(natural.rows.index).altered
+        if shared := altered.intersection(self._pipeline.model.fixed):
+            # What is fixed for a subject responds once, in its first row. The others follow that.
+            pinned = {column: answer.values[[column]][:, leaders] for column in shared}
+            answer = self._answer(natural.rows, natural.values, fresh, fresh, generator, pinned)
+        return self._select(answer.rows)
 
     def revisit(self, frame: pd.DataFrame, generator: torch.Generator) -> pd.DataFrame:
         """Return observed rows as they would have been. A function sees the frame's index."""
@@ -115,7 +123,11 @@ class WhatIf:
         pipeline.encode(plain[needed])  # names a level that was never seen
         values, present = pipeline.encode(plain, strict=False)
         unknown = set((~present).nonzero().flatten().tolist())
-        return self._answer(frame, values, set(), unknown, generator)
+        self._given = plain
+        return self._select(self._answer(frame, values, set(), unknown, generator).rows)
+
+    def _select(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[[name for name in rows if name in self.names]]
 
     def _probe(self) -> None:
         """Judge the question on rows of its own, so that a small sample cannot pass by luck."""
@@ -145,16 +157,22 @@ class WhatIf:
         fresh: set[int],
         unknown: Collection[int],
         generator: torch.Generator,
-    ) -> pd.DataFrame:
+        pinned: Mapping[int, Tensor] | None = None,
+    ) -> Outcome:
         pipeline, model = self._pipeline, self._pipeline.model
         self._new_cells = {}
         change = self._change(factual_rows.index)
+        if pinned:
+            policies = {group: f for group, f in change.policies.items() if group[0] not in pinned}
+            for column, cells in pinned.items():
+                policies[(column,)] = partial(_hold, cells)
+            change = replace(change, policies=policies)
         factual = uncover(model, values, change, unknown, generator)
         world = apply_change(model, factual, change, fresh, generator)
         if self._pending_check:
             self._pending_check.require(change, factual.values, world.values)
             self._pending_check = None
-        for warning in filter(None, self._warnings.values()):
+        for warning in filter(None, () if pinned else self._warnings.values()):
             warnings.warn(warning, stacklevel=2)
         constraints = [
             c for c in self._constraints if set(constraint_columns(c)) <= set(factual_rows)
@@ -175,7 +193,11 @@ class WhatIf:
                 positions = pipeline.positions([name]) or list(self._positions)
                 replaced = moved[positions].any(0).cpu().numpy()
                 rows[name] = cells if fresh else merge_cells(rows[name], cells, replaced)
-            faults = pipeline.find_broken(rows, constraints)
+            faults = pipeline.find_broken(
+                rows,
+                constraints,
+                None if fresh or self._given is None else self._given.iloc[requests],
+            )
             return rows, np.where(moved.any(0).cpu().numpy(), faults, -1)
 
         def redraw(visible: Tensor, requests: np.ndarray, fault: int, attempt: int) -> Tensor:
@@ -198,7 +220,7 @@ class WhatIf:
         if (outcome.faults >= 0).any():
             broken = int((outcome.faults >= 0).sum())
             self._refuse(constraints[outcome.faults.max()], broken, len(factual_rows))
-        return outcome.rows[[name for name in factual_rows if name in self.names]]
+        return outcome
 
     def _set_column(self, name: str, index: pd.Index, natural: Tensor) -> Tensor:
         """Return a column's new values in the model's terms, and note them in the user's."""
@@ -219,13 +241,23 @@ class WhatIf:
             values = encode(cells)
         else:
             before = pipeline.decode_column(name, natural)
+            if self._given is not None:  # a withheld level is in the user's rows alone
+                own, kept = self._given[name], pipeline.protection.levels.get(name)
+                unknown = pipeline.find_unknown(name, natural).cpu().numpy()
+                if kept is not None and name not in self._responding:
+                    unknown = (own.notna() & ~own.isin(kept)).to_numpy()
+                before = merge_cells(before, own, unknown)
             cells = _to_cells(name, _call(value, before.set_axis(index)), index)
             # A dtype such as float32 rounds a drawn value, which is no change of the function's.
             values = encode(cells)
             values = natural[positions].where(values == encode(before), values)
+        is_new = (values != natural[positions]).any(0) | is_constant
+        unknown = ((values[0] < 0) & is_new).cpu().numpy()
+        if unknown.any() and not pipeline.model.columns[positions[0]].is_number:
+            raise ValueError(pipeline.describe_unknown(name, cells[unknown]))
         if name not in self._warnings:
             self._warnings[name] = support.check_new_values(
-                pipeline, name, values, is_constant, self._extrapolate
+                pipeline, name, values, is_new, is_constant, self._extrapolate
             )
         self._new_cells.setdefault(name, pipeline.processor.restyle(name, cells))
         return values
@@ -235,6 +267,10 @@ class WhatIf:
             f'The intervention would break {describe_constraint(constraint)} in {num_broken:,} of'
             f' {num_rows:,} rows. Choose values that keep it, or set its other columns too.'
         )
+
+
+def _hold(cells: Tensor, natural: Tensor) -> Tensor:
+    return cells
 
 
 def _call(function: Callable[[pd.Series], Any], cells: pd.Series) -> Any:

@@ -63,7 +63,7 @@ def test_rare_levels_and_missing_cells_keep_their_shares(customers, synthetic):
 
     expected = 5 * count(customers)
     assert (np.abs(count(synthetic) - expected) < 4 * np.sqrt(expected)).all()
-    assert set(synthetic.plan) == set(customers.plan)
+    assert set(synthetic.plan) == set(customers.plan) - {'only'}
 
 
 def test_a_rare_level_keeps_its_effects(synthetic):
@@ -82,11 +82,13 @@ def test_sorted_files_give_the_quality_of_a_fit_in_memory(customers, synthetic):
 
 
 def test_the_range_is_that_of_the_whole_table(customers, fitted):
-    low, high = customers.age.min(), customers.age.max()
-    for age in (low, high):
+    """It ends at the fifth most extreme rows, or just inside them."""
+    lowest, highest = customers.age.nsmallest(6).array, customers.age.nlargest(6).array
+    for age in (lowest[5], highest[5]):
         fitted.sample_interventions({'age': age}, 5)
-    with pytest.raises(UnsupportedQueryError, match=f'range, {low} to {high}'):
-        fitted.sample_interventions({'age': high + 0.1}, 5)
+    for age in (lowest[4] - 0.1, highest[4] + 0.1):
+        with pytest.raises(UnsupportedQueryError, match='outside its observed range'):
+            fitted.sample_interventions({'age': age}, 5)
 
 
 def test_levels_beyond_the_sample_keep_their_shares_and_survive_saving(rng, tmp_path):
@@ -96,7 +98,8 @@ def test_levels_beyond_the_sample_keep_their_shares_and_survive_saving(rng, tmp_
     fit_dask(synthesizer, dd.from_pandas(frame, npartitions=3), training_rows=2000)
     synthesizer.save(tmp_path / 'model.pkl')
     synthesizer = load_synthesizer(tmp_path / 'model.pkl')
-    rows = sample(synthesizer, 800_000)
+    rows = sample(synthesizer, 400_000)
+    frame = frame[frame.groupby(0)[1].transform('size') >= 5]
     assert set(rows[0]) == set(frame[0])
     assert distance(rows[0], frame[0]) < 0.02
     rarest = list(frame[0].value_counts().index[-3:])

@@ -155,7 +155,7 @@ def test_generators_chosen_by_the_user():
     metadata = describe(frame, primary_key='id', city={'sdtype': 'city'})
 
     def fit_with(rule):
-        synthesizer = CausalTGANSynthesizer(metadata, epochs=1, random_state=0)
+        synthesizer = CausalTGANSynthesizer(metadata, epochs=1, random_state=0, min_subjects=1)
         synthesizer.auto_assign_transformers({TABLE: frame})
         city = AnonymizedFaker('address', 'city', cardinality_rule=rule)
         synthesizer.update_transformers({'id': IndexGenerator('p', 7), 'city': city})

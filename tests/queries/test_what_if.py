@@ -219,7 +219,7 @@ def test_constraints_hold_under_an_intervention_or_refuse_it(line):
     frame = line[['x', 'y']].assign(step=5 * (line['key'] % 40))
     constraints = [Inequality('x', 'y', strict_boundaries=True), FixedIncrements('step', 5)]
     synthesizer = fit(frame, {'y': ['x'], 'step': []}, constraints=constraints)
-    lowest = frame['x'].min()
+    lowest = frame['x'].nsmallest(6).max()
 
     assert (do(synthesizer, {'x': lowest})['y'] > lowest).all()
     assert (synthesizer.sample_counterfactuals(frame, {'x': lowest})[TABLE]['y'] > lowest).all()

@@ -1,6 +1,7 @@
 """What an SDV user expects of any single-table synthesizer."""
 
 import random
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,14 @@ def test_samples_differ_until_the_stream_is_reset(hotel):
     assert not first['booking'].isin(second['booking']).any()
     assert_frame_equal(sample(hotel, 50), first)
     assert_frame_equal(sample(hotel, 50), second)
+
+
+def test_another_seed_chooses_another_stream(hotel):
+    other = deepcopy(hotel)
+    first, second, again = (other.reset_sampling(seed) or sample(other, 50) for seed in (1, 2, 1))
+
+    assert not first['rate'].equals(second['rate']) and not first['email'].equals(second['email'])
+    assert_frame_equal(again, first)
 
 
 def test_a_seed_repeats_the_fit_and_spares_the_global_generators(

@@ -4,14 +4,15 @@ import sys
 import threading
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sdv.utils import load_synthesizer
 
-from sdv_causal.scm import storage
-from tests.helpers import TABLE, sample
+import sdv_causal
+from sdv_causal.storage import archive
+from tests.helpers import TABLE, find_stored, sample
+from tests.synthesizer.conftest import make_causal_tgan
 
 FIXTURES = Path(__file__).parent / 'fixtures'
 
@@ -30,15 +31,24 @@ def test_a_fresh_process_resumes_the_stream(hotel, tmp_path):
     assert_frame_equal(pd.read_pickle(tmp_path / 'rows.pkl'), sample(hotel, 20))
 
 
-def test_the_file_holds_plain_data_and_no_training_rows(hotel, guests, tmp_path):
+@pytest.mark.parametrize('make', [make_causal_tgan], scope='session')
+def test_the_pickle_is_the_archive_and_the_name_of_a_class(hotel, guests, tmp_path):
     hotel.save(tmp_path / 'model.pkl')
-    content = (tmp_path / 'model.pkl').read_bytes()
-    texts = {text for _, text, _ in pickletools.genops(content) if isinstance(text, str)}
+    hotel.export(tmp_path / 'model.zip')
+    pickled, exported = ((tmp_path / name).read_bytes() for name in ('model.pkl', 'model.zip'))
+    texts = {text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)}
 
-    assert not any(text.startswith(('torch', 'sklearn', 'sdv_causal.scm')) for text in texts)
-    assert texts.isdisjoint(guests['email']) and texts.isdisjoint(guests['booking'])
-    found = [np.float64(rate).tobytes() in content for rate in guests['rate']]
-    assert np.mean(found) < 0.05
+    assert exported in pickled and len(pickled) < len(exported) + 200
+    assert texts == {
+        type(hotel).__module__,
+        type(hotel).__name__,
+        'archive',
+        'foreign',
+        'attributes',
+    }
+    assert find_stored(tmp_path / 'model.pkl', [*guests['email'], *guests['booking']]) == []
+    assert len(find_stored(tmp_path / 'model.pkl', guests['rate'])) < 20
+    assert_frame_equal(sample(sdv_causal.load(tmp_path / 'model.zip'), 20), sample(hotel, 20))
 
 
 def test_a_failed_save_leaves_the_earlier_file(hotel, tmp_path, monkeypatch):
@@ -52,9 +62,10 @@ def test_a_failed_save_leaves_the_earlier_file(hotel, tmp_path, monkeypatch):
     assert path.read_bytes() == earlier and list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.parametrize('make', [make_causal_tgan], scope='session')
 def test_a_newer_format_is_refused(hotel, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(storage, 'FORMAT_VERSION', storage.FORMAT_VERSION + 1)
+        patch.setattr(archive, 'FORMAT_VERSION', archive.FORMAT_VERSION + 1)
         hotel.save(tmp_path / 'model.pkl')
 
     with pytest.raises(ValueError, match='Upgrade sdv_causal'):
@@ -95,3 +106,33 @@ def test_the_stored_fixture_with_corrections_opens_whole():
     loaded = load_synthesizer(FIXTURES / 'corrected_v1.pkl')
 
     assert_frame_equal(sample(loaded, 10), pd.read_csv(FIXTURES / 'corrected_v1.csv'), rtol=1e-3)
+
+
+@pytest.mark.parametrize('stem', ['constrained_v1', 'custom_v1'])
+def test_a_stored_synthesizer_goes_on_from_the_middle_of_its_stream(stem, tmp_path):
+    loaded, expected = (
+        load_synthesizer(FIXTURES / f'{stem}.pkl'),
+        pd.read_csv(FIXTURES / f'{stem}.csv'),
+    )
+    loaded.save(tmp_path / 'again.pkl')
+    again = load_synthesizer(tmp_path / 'again.pkl')
+
+    assert loaded.get_parameters()['min_subjects'] == again.min_subjects == 1
+    assert_frame_equal(sample(loaded, 10), expected, rtol=1e-3)
+    # Format 1 does not say how many emails were made up, but it does for keys.
+    assert_frame_equal(sample(again, 10).drop(columns='email'), expected.drop(columns='email'))
+    assert 'Ulthar' in set(sample(again, 1000)['city']) and len(again.get_constraints()) == 2
+
+
+@pytest.mark.parametrize('stem', ['causal_tgan_v1', 'corrected_v1', 'constrained_v1'])
+def test_a_stored_synthesizer_is_exported_with_a_warning(stem, tmp_path):
+    stored = load_synthesizer(FIXTURES / f'{stem}.pkl')
+    with pytest.warns(UserWarning, match='min_subjects=1.*refit'):
+        stored.export(tmp_path / 'model.zip')
+    loaded = sdv_causal.load(tmp_path / 'model.zip')
+    for each in (stored, loaded):
+        each.reset_sampling()
+
+    assert_frame_equal(sample(loaded, 30), sample(stored, 30))
+    assert set(loaded.get_causal_graph().edges) == set(stored.get_causal_graph().edges)
+    assert find_stored(tmp_path / 'model.zip', ['real7@example.org']) == []

@@ -42,6 +42,9 @@ def learn_overlap(
     if not causes:
         return {}
     values = encoder.encode(frame[sorted(causes)])
+    for column, cells in zip(encoder.columns, values, strict=True):
+        if column.is_number:  # the record is saved, and must not show where the extremes lie
+            cells.clamp_(column.low, column.high)
     position = {name: index for index, name in enumerate(encoder.names)}
     return {
         index: _learn(encoder.columns, values, index, [position[p] for p in parents[name]])

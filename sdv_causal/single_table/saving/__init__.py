@@ -1,0 +1,1 @@
+"""A synthesizer as plain data: an allow-list of what sampling and the queries need."""
