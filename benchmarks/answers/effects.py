@@ -9,13 +9,13 @@ from scipy.special import expit
 from sdv.metadata import Metadata
 
 from benchmarks.answers.regressions import regress
-from benchmarks.answers.tables import NHEFS_CONFOUNDERS, load_table
+from benchmarks.answers.tables import NHEFS_CONFOUNDERS, cap, load_table
 from benchmarks.tasks import TABLE_NAME
 from sdv_causal import CausalTGANSynthesizer
 from sdv_causal.tables import infer_table_metadata
 
 SIZES = (300, 1000, 5000)
-_DRAWS = 400_000
+_DRAWS = 100_000
 Figures = Iterator[tuple[str, str, float]]  # a row, a column and a value to average there
 
 # Each is linear in its mean, so that least squares is a correct regression.
@@ -41,11 +41,13 @@ def fit(table: pd.DataFrame, graph: dict[str, list[str]], seed: int) -> CausalTG
 
 
 def ask_effect(synthesizer: CausalTGANSynthesizer, treatment: str, outcome: str) -> float:
-    low, high = (
-        synthesizer.sample_interventions({treatment: level}, _DRAWS)[TABLE_NAME][outcome].mean()
-        for level in (0, 1)
-    )
-    return high - low
+    """Return the gap between two arms that share their random draws."""
+    means = []
+    for level in (0, 1):
+        synthesizer.reset_sampling()
+        rows = synthesizer.sample_interventions({treatment: level}, _DRAWS)[TABLE_NAME]
+        means.append(rows[outcome].mean())
+    return means[1] - means[0]
 
 
 def weak_effects(seed: int) -> Figures:
@@ -57,9 +59,9 @@ def weak_effects(seed: int) -> Figures:
         treated = rng.random(size) < expit(0.7 * age + 0.5 * male - 0.4 * score)
         effect = rng.uniform(0, 4) * 2.1 / np.sqrt(size) * _STRETCH.get(kind, 1)
         outcome = draw(rng, 0.5 * age + 0.3 * score - 0.4 * male + effect * treated)
-        table = pd.DataFrame({'age': age, 'score': score, 'male': male, 't': 1 * treated})
-        table['y'], confounders = outcome, ['age', 'score', 'male']
-        slope, error = regress(table, 'y', [*confounders, 't']).loc['t']
+        table = pd.DataFrame({'age': age, 'score': score, 'male': 1 * male, 't': 1 * treated})
+        table['y'], confounders = 1.0 * outcome, ['age', 'score', 'male']
+        slope, error = regress(cap(table), 'y', [*confounders, 't']).loc['t']
         synthesizer = fit(table, {'t': confounders, 'y': [*confounders, 't']}, seed)
         yield kind, f'{size:,} rows', abs(ask_effect(synthesizer, 't', 'y') - slope) / error
 
@@ -88,8 +90,8 @@ def imputed_slopes(seed: int) -> Figures:
         gappy = table.copy()
         gappy.loc[rng.random(size) < expit(0.8 * table[seen] - 0.45), lost] = np.nan
         synthesizer = fit(gappy, {'y': ['x', 'z']}, seed)
-        filled = (synthesizer.impute(gappy) for _ in range(20))
-        pooled = np.mean([regress(rows, 'y', ['x', 'z'])['slope']['x'] for rows in filled])
+        filled = synthesizer.impute(pd.concat([gappy] * 20, keys=range(20))).groupby(level=0)
+        pooled = np.mean([regress(rows, 'y', ['x', 'z'])['slope']['x'] for _, rows in filled])
         column = 'outcome lost' if lost == 'y' else 'cause lost'
         yield f'{size:,} rows', column, pooled / regress(table, 'y', ['x', 'z'])['slope']['x']
 

@@ -33,6 +33,15 @@ HELD_BACK = {
 }
 
 
+def cap(table: pd.DataFrame, depth: int = 5) -> pd.DataFrame:
+    """Return the numbers clipped at their fifth most extreme values, as a synthesizer keeps them."""
+    ends = [
+        table.apply(lambda cells: getattr(cells, side)(depth).iloc[-1])
+        for side in ('nsmallest', 'nlargest')
+    ]
+    return table.clip(*ends, axis=1)
+
+
 def load_table(name: str) -> pd.DataFrame:
     """Return a table as plain numbers."""
     package, columns = (TUNING | HELD_BACK)[name]

@@ -18,7 +18,6 @@ from sdv_causal.scm.main_effects.solver import Equations, solve
 MIN_EVENTS = 5
 _MAX_ROUNDS = 5
 _SMALL_PUSH = 0.15  # in scales; the nodes laid before it still describe the column
-_MOST_CAPPED = 0.1  # of the rows; more at an end are a point mass
 _TORN = 2.0  # times the worst miss in any other row
 _SHIFT_PENALTY = 0.1  # keeps a weight finite where a term separates a class from the others
 _PULL_PENALTY = 0.02
@@ -144,9 +143,9 @@ class Matcher:
         """Flag the rows in which capping a cell broke a close relation, such as a sum."""
         rows, is_capped = self.real.rows, torch.zeros_like(misses, dtype=torch.bool)
         for index in (self.child, *self.push.parents):
-            if (column := rows.columns[index]).is_number:
-                for is_end in (rows[index] == column.low, rows[index] == column.high):
-                    is_capped |= is_end & (is_end.sum() < _MOST_CAPPED * rows.size)
+            if (column := rows.columns[index]).has_continuous:
+                is_end = (rows[index] == column.low) | (rows[index] == column.high)
+                is_capped |= is_end & (rows.classes(index) == column.num_level_classes)
         return is_capped & (misses > _TORN * misses.masked_fill(is_capped, 0).nan_to_num().max())
 
     def _choose_complete(self, drawn: Batch) -> Tensor:
