@@ -37,26 +37,21 @@ class Matcher:
     generator: torch.Generator
 
     def match(
-        self,
-        is_kept: Tensor,
-        weights: Tensor,
-        shares: Tensor,
-        is_declared: bool,
-        drawn: Batch | None,
+        self, weights: Tensor, shares: Tensor, is_declared: bool, drawn: Batch | None
     ) -> None:
-        """Solve for ``weights``, in place, on these rows: for "missing", then for the values."""
+        """Solve for ``weights``, in place: for "missing", then for the values."""
         rows, column = self.real.rows, self.real.base.column
         is_missing = rows[self.child].isnan()
         if column.has_missing:
-            (kept,) = is_kept.nonzero(as_tuple=True)
+            kept = torch.arange(rows.size, device=rows.device)
             design = Design.plan(rows, kept, self.push.parents, shares, is_declared)
-            outcomes = list_missing(self.real.pushed(self.push)).take(kept)
-            observed, ranks = is_missing[None, kept].float(), design.ranks[:1]
+            outcomes = list_missing(self.real.pushed(self.push))
+            observed, ranks = is_missing[None].float(), design.ranks[:1]
             equations = self._set_up(design, kept, observed, outcomes, ranks, shares)
             zeros = torch.zeros_like(equations.penalties)
             design.restore(solve(equations, outcomes, zeros, zeros).weights, weights[-1:])
             weights = weights[:-1]
-        is_kept = is_kept & ~is_missing
+        is_kept = ~is_missing
         if not len(weights) or is_kept.sum() < MIN_EVENTS:
             return
         outcomes = self.real.list_present(self.push, None, self.generator)

@@ -18,6 +18,8 @@ from sdv_causal.scm.main_effects.pilot import blank_pilot
 from sdv_causal.scm.main_effects.push import Push
 from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.monitor import Monitor
+from sdv_causal.scm.residual import predict_trends
+from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.structure import Family
 
 _MAX_ROWS = 200_000
@@ -56,17 +58,15 @@ def match_main_effects(
         ]
         is_fixed = mechanism.twin is not None or examples.targets(mechanism).is_settled
         if own[rank_terms([column])].any() and (parents or mechanism.residual) and not is_fixed:
-            real = Batch(rows, mechanism.given(rows))
-            push = _blank_push(child, parents[: affordable_terms(rows.size)], real, own)
-            _fit_push(Matcher(child, push, real, generator), drawn, own, is_declared)
-            _attach(push, mechanism)
+            push = _blank_push(mechanism, parents[: affordable_terms(rows.size)], rows, own)
+            _fit_push(push, mechanism, rows, drawn, own, is_declared, generator)
         if drawn is not None:
             drawn.rows.set(child, drawn.pushed(mechanism.push).draw(generator))
 
 
-def _blank_push(child: int, parents: list[int], real: Batch, shares: Tensor) -> Push:
+def _blank_push(mechanism: Mechanism, parents: list[int], rows: Rows, shares: Tensor) -> Push:
     """Choose the classes that get a shift, and the scale of the numbers."""
-    rows, column = real.rows, real.base.column
+    column = rows.columns[mechanism.child]
     classes = torch.arange(column.num_level_classes, device=rows.device)
     if column.is_number or len(classes) <= 2:
         classes = column.main_classes[column.main_classes < len(classes)]
@@ -77,27 +77,38 @@ def _blank_push(child: int, parents: list[int], real: Batch, shares: Tensor) -> 
     work = rows.size * min(int((shares[ranks] > 0).sum()) + 1, affordable_terms(rows.size)) ** 2
     classes, scale = classes[: max(int(_CLASS_WORK / work), 1)], 0.0
     if column.has_numbers:
-        trend = 0 if real.base.continuous is None else real.base.continuous[2]
-        left = rows.numbers(child) - trend
+        trends = mechanism.residual.trends if mechanism.residual else []
+        left = rows.numbers(mechanism.child) - predict_trends(trends, rows)
         scale = float(left[~left.isnan()].std())
         scale = scale if scale > _EXACT * column.scale else 0.0
     height = len(classes) + 2 * bool(scale) + column.has_missing
     return Push(parents, classes, scale, torch.zeros(height, len(ranks), device=rows.device))
 
 
-def _fit_push(matcher: Matcher, drawn: Batch | None, shares: Tensor, is_declared: bool) -> None:
+def _fit_push(
+    push: Push,
+    mechanism: Mechanism,
+    rows: Rows,
+    drawn: Batch | None,
+    shares: Tensor,
+    is_declared: bool,
+    generator: torch.Generator,
+) -> None:
     """Fit complete rows first, since they are all that an analyst's regression reads."""
-    push = matcher.push
-    has_gap = matcher.real.rows.has_gap(push.parents)
+    extra = [parent for parent in push.parents if parent not in mechanism.parents]
+
+    def make_matcher(is_kept: Tensor) -> Matcher:
+        read = [mechanism.child, *mechanism.parents, *extra]
+        own = rows if is_kept.all() else rows.take(is_kept.nonzero()[:, 0], read)
+        return Matcher(mechanism.child, push, Batch(own, mechanism.given(own)), generator)
+
+    has_gap = rows.has_gap(push.parents)
     if has_gap.float().mean() > 1 - _MIN_COMPLETE_SHARE:
-        has_gap.fill_(False)
-    matcher.match(~has_gap, push.weights, shares, is_declared, drawn)
+        has_gap, drawn = torch.zeros_like(has_gap), None
+    make_matcher(~has_gap).match(push.weights, shares, is_declared, drawn)
     if has_gap.sum() >= _MIN_ROWS:
         push.gap_weights = torch.zeros_like(push.weights)
-        matcher.match(has_gap, push.gap_weights, shares, is_declared=False, drawn=None)
-
-
-def _attach(push: Push, mechanism: Mechanism) -> None:
+        make_matcher(has_gap).match(push.gap_weights, shares, is_declared=False, drawn=None)
     if push.weights.any() or push.gap_weights is not None:
         mechanism.push, mechanism.num_inputs = push, len(mechanism.parents)
-        mechanism.parents += [each for each in push.parents if each not in mechanism.parents]
+        mechanism.parents += extra
