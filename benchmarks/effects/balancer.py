@@ -7,6 +7,7 @@ import pandas as pd
 
 from benchmarks.effects.studies import Answer, Case
 from sdv_causal.balancing.analysis import Analysis
+from sdv_causal.balancing.answers import Answers
 from sdv_causal.balancing.inputs.request import Request
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.tables import infer_table_metadata
@@ -21,7 +22,10 @@ def fit_analysis(rows: pd.DataFrame, seed: int, **options: Any) -> Analysis:
 def answer(case: Case, method: str) -> dict[str, dict]:
     """Return the method's answer and, beside the weights', that of their outcome model alone."""
     analysis = fit_analysis(case.train, case.number, estimand=case.estimand, method=method)
-    effect, row_effects = analysis.describe_effect(), analysis.predict_effects(case.test).tolist()
+    effect, row_effects = (
+        Answers(analysis).describe_effect(),
+        analysis.predict_effects(case.test).tolist(),
+    )
     answers = {method: Answer(effect.estimate, row_effects, effect.ci_low, effect.ci_high)}
     if method == 'weights':
         analysis.study.design.heterogeneity = None

@@ -14,6 +14,7 @@ from benchmarks.effects.cache import cached, locate
 from benchmarks.effects.simulation import FIRST_SEED
 from benchmarks.effects.worlds import WORLDS, World
 from benchmarks.measuring import print_table
+from sdv_causal.balancing.answers import Answers
 
 
 def study(world: World, seed: int) -> dict[str, list[float]]:
@@ -24,7 +25,7 @@ def study(world: World, seed: int) -> dict[str, list[float]]:
     except ValueError as error:
         print(f'Seed {seed} was refused: {error}')
         return {}
-    return world.ask(analysis, rows, world.everyone)
+    return world.ask(Answers(analysis), rows, world.everyone)
 
 
 def collect(name: str, seeds: range) -> Iterator[dict]:

@@ -76,6 +76,35 @@ def assign_roles(
     return Roles(treatment, outcome, covariates, earlier, outside)
 
 
+def validate_instrument(
+    table: TableMetadata, instrument: str, treatment: str, outcome: str
+) -> None:
+    """Raise if the graph lets the instrument reach the outcome other than through the treatment."""
+    validate_columns([treatment], table, 'treatment_column')
+    if (graph := get_table_graph(table)) is None or not {instrument, outcome} <= set(graph):
+        return
+    others = nx.restricted_view(graph, [treatment], [])
+    if nx.has_path(others, instrument, outcome):
+        path = ' -> '.join(nx.shortest_path(others, instrument, outcome))
+        raise AdjustmentError(
+            f'{instrument!r} is no instrument for {treatment!r}: in the causal graph it reaches the'
+            f' outcome by {path}.'
+        )
+
+
+def refuse_consequence(
+    table: TableMetadata, treatment: str, outcome: str | None, column: str
+) -> None:
+    """Raise if the treatment is known to affect the column that rows are to be grouped by."""
+    graph = get_table_graph(table) or nx.DiGraph()
+    later = nx.descendants(graph, treatment) if treatment in graph else set()
+    if column in (treatment, outcome, *later):
+        raise AdjustmentError(
+            f'Groups of {column!r} would not be comparable between the arms, since it depends on'
+            ' the treatment. Group by a column that precedes it.'
+        )
+
+
 def _follow_graph(
     graph: nx.DiGraph,
     others: list[str],

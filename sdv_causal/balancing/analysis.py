@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
@@ -10,14 +9,15 @@ import pandas as pd
 
 from sdv_causal.balancing.designs.averages import Averages, TwoArms
 from sdv_causal.balancing.designs.base import Design
-from sdv_causal.balancing.designs.sensitivity import Sensitivity
-from sdv_causal.balancing.effects import EffectEstimate
-from sdv_causal.balancing.inference.means import Scale
+from sdv_causal.balancing.designs.doses import Curve
+from sdv_causal.balancing.designs.instrument import Compliers
+from sdv_causal.balancing.designs.survival import Survival
 from sdv_causal.balancing.inference.sample import Sample
 from sdv_causal.balancing.inputs.covariates import Covariates
 from sdv_causal.balancing.inputs.leakage import refuse_leaks
 from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.balancing.inputs.request import Request
+from sdv_causal.balancing.inputs.treatment import Doses
 from sdv_causal.balancing.reporting.diagnostics import Diagnostics
 from sdv_causal.balancing.reporting.wording import Population
 from sdv_causal.balancing.study import Plan, Study, fit_study
@@ -64,10 +64,10 @@ class Analysis:
         sample, columns = everyone.select(everyone.counts > 0), covariates.sources
         design = None
         if question.outcome is not None:
-            outcome, design = sample.get_outcome(), Averages
+            outcome, design = sample.get_outcome(), _choose_design(question)
             refuse_leaks(sample.covariates[0], columns, sample.arms, outcome, question.outcome)
 
-        plan = Plan(design, columns, request.method, request.trim, game)
+        plan = Plan(design, question.treatment, columns, request.method, request.trim, game)
         study, overlap = fit_study(sample, plan, np.random.default_rng(seed))
         if isinstance(study, Gap):
             arm, noun = question.treatment.describe(study.arm), question.population_noun
@@ -83,71 +83,14 @@ class Analysis:
         described = everyone.members & study.find_kept(everyone.covariates)
         return cls(question, covariates, study, seed, diagnostics, population), described
 
-    def get_design(self, kind: type[Kind], method: str, cure: str = '') -> Kind:
+    def get_design(self, kind: type[Kind], method: str) -> Kind:
         """Return the design, if it is of the kind that a method needs."""
         design = self.study.design
         if design is None:
             raise ValueError('Effects need an outcome. Create the balancer with outcome_column.')
         if not isinstance(design, kind):
-            raise ValueError(f'{method} does not support {design.noun}. {cure}'.strip())
+            raise ValueError(f'{method} does not support {design.noun}. {kind.cure}')
         return design
-
-    def describe_effect(
-        self, scale: Scale = 'difference', level: float = 0.95, time: float | None = None
-    ) -> EffectEstimate:
-        """Return the average effect, with what it is an effect of."""
-        design, treatment = self.get_design(Design, 'estimate_effect'), self.question.treatment
-        if len(treatment.levels) > 2:
-            raise ValueError(
-                f'estimate_effect compares two arms, and {treatment.column!r} has more. Call'
-                ' estimate_contrasts.'
-            )
-        numbers: dict = design.compare(0, 1, scale, level, time)
-        outcome = design.describe_outcome(self.question.outcome_noun, time)
-        return EffectEstimate(
-            **numbers,
-            **self.describe(),
-            contrast=f'{treatment.describe(1)} against {treatment.levels[0]}, on {outcome}',
-            num_trimmed=self.population.num_trimmed,
-            adjusted_for=list(self.question.covariates),
-            not_adjusted_for=list(self.question.unused),
-            level=level,
-            scale=scale,
-            num_missing_outcomes=self.population.num_missing,
-        )
-
-    def describe(self) -> dict:
-        """Return the estimand, the population and the assumptions that every result names."""
-        design = self.get_design(Design, '')
-        has_gaps = self.covariates.imputer is not None
-        return {
-            'estimand': self.question.estimand,
-            'population': self.population.describe(self.question),
-            'assumptions': (*design.assumptions, *self.population.list_assumptions(has_gaps)),
-        }
-
-    def tabulate(self, rows: list[dict], **facts: object) -> pd.DataFrame:
-        """Return results as a frame, with what they rest on in its ``attrs``."""
-        frame = pd.DataFrame(rows)
-        frame.attrs = {**self.describe(), **facts}
-        return frame
-
-    def tabulate_contrasts(self, scale: Scale, level: float, time: float | None) -> pd.DataFrame:
-        """Return the effect of each arm against each earlier one."""
-        design, levels = self.get_design(Design, ''), self.question.treatment.levels
-        rows = [
-            {'treated': levels[b], 'control': levels[a], **design.compare(a, b, scale, level, time)}
-            for a, b in combinations(range(len(levels)), 2)
-        ]
-        outcome = design.describe_outcome(self.question.outcome_noun, time)
-        return self.tabulate(rows, outcome=outcome, scale=scale, level=level)
-
-    def assess_sensitivity(self, level: float) -> Sensitivity:
-        """Return how much hidden confounding the average effect can bear."""
-        design = self.get_design(TwoArms, 'get_sensitivity')
-        exposure = design.get_exposure()
-        ratio = self.describe_effect('ratio', level) if design.means.bounds[1] == 1 else None
-        return Sensitivity.assess(exposure, self.describe_effect(level=level), ratio)
 
     def predict_effects(self, frame: pd.DataFrame) -> pd.Series:
         """Return each row's expected effect, from its covariates alone."""
@@ -183,3 +126,11 @@ class Analysis:
 
     def _encode(self, frame: pd.DataFrame, *, with_later: bool) -> np.ndarray:
         return self.covariates.encode(self.question.select(frame, with_later=with_later))
+
+
+def _choose_design(question: Question) -> type[Design]:
+    if question.uptake:
+        return Compliers
+    if question.ending:
+        return Survival
+    return Curve if isinstance(question.treatment, Doses) else Averages

@@ -2,11 +2,15 @@
 
 from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.designs.averages import Averages, TwoArms
+from sdv_causal.balancing.designs.doses import Curve
+from sdv_causal.balancing.designs.instrument import Compliers
 from sdv_causal.balancing.designs.sensitivity import Exposure
+from sdv_causal.balancing.designs.survival import Survival
 from sdv_causal.balancing.inference.means import Means
 from sdv_causal.balancing.inputs.covariates import Covariates
 from sdv_causal.balancing.inputs.question import Question
-from sdv_causal.balancing.inputs.treatment import Arms
+from sdv_causal.balancing.inputs.roles import Reader
+from sdv_causal.balancing.inputs.treatment import Arms, Doses
 from sdv_causal.balancing.learners.forest import Tree
 from sdv_causal.balancing.learners.heterogeneity import Heterogeneity
 from sdv_causal.balancing.learners.networks import Networks
@@ -19,7 +23,7 @@ from sdv_causal.balancing.reporting.wording import Population
 from sdv_causal.balancing.study import Study
 from sdv_causal.balancing.support.overlap import Forecast, Overlap, Region
 from sdv_causal.balancing.support.propensity import Propensity
-from sdv_causal.balancing.trial import Nudge, Reading, Response
+from sdv_causal.balancing.trial.response import Nudge, Reading, Response
 from sdv_causal.balancing.weights.generator import WeightGenerator
 from sdv_causal.balancing.weights.representation import Representation
 from sdv_causal.balancing.weights.tilting import Tilt
@@ -33,8 +37,11 @@ BALANCER_PARTS: Parts = {
     'analysis_2': Analysis,
     'arms': Arms,
     'averages': Averages,
+    'compliers': Compliers,
     'covariates': Covariates,
     'diagnostics': Diagnostics,
+    'dose_curve': Curve,
+    'doses': Doses,
     'exposure': Exposure,
     'factors': Factors,
     'forecast': Forecast,
@@ -47,6 +54,7 @@ BALANCER_PARTS: Parts = {
     'population': Population,
     'propensity': Propensity,
     'question_2': Question,
+    'reader': Reader,
     'reading': Reading,
     'regression': Regression,
     'representation': Representation,
@@ -54,6 +62,7 @@ BALANCER_PARTS: Parts = {
     'scaler': Scaler,
     'splines': Splines,
     'study_2': Study,
+    'survival': Survival,
     'tilt': Tilt,
     'tree': Tree,
     'two_arms': TwoArms,

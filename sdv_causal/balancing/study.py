@@ -7,7 +7,7 @@ import numpy as np
 
 from sdv_causal.balancing.designs.base import Design, Setting
 from sdv_causal.balancing.inference.sample import Balanced, Sample
-from sdv_causal.balancing.inputs.treatment import MIN_ARM_ROWS
+from sdv_causal.balancing.inputs.treatment import MIN_ARM_ROWS, Arms, Doses
 from sdv_causal.balancing.support.gaps import Gap, find_harmful_gap, find_wide_gap
 from sdv_causal.balancing.support.overlap import Overlap
 from sdv_causal.balancing.weights.game import GameSettings
@@ -20,10 +20,16 @@ class Plan(NamedTuple):
     """How a study is fitted. ``columns`` holds the table's column behind each covariate."""
 
     design: type[Design] | None
+    treatment: Arms
     columns: list[str]
     method: Method
     trim: bool
     game: GameSettings
+
+    @property
+    def is_dose(self) -> bool:
+        """Whether the arms are bands of a dose."""
+        return isinstance(self.treatment, Doses)
 
 
 @dataclass
@@ -57,7 +63,8 @@ def fit_study(sample: Sample, plan: Plan, rng: np.random.Generator) -> tuple[Stu
             overlap = Overlap.fit(sample, rng)
         elif gap:
             return gap, whole
-        found = find_wide_gap(overlap, sample, plan.columns) or _fit(sample, overlap, plan, rng)
+        wide = find_wide_gap(overlap, sample, plan.columns, is_dose=plan.is_dose)
+        found = wide or _fit(sample, overlap, plan, rng)
         if isinstance(found, Study):
             return replace(found, trimmers=trimmers), whole
         gap, trimmer = found, found.overlap
@@ -71,6 +78,7 @@ def _fit(sample: Sample, overlap: Overlap, plan: Plan, rng: np.random.Generator)
     design = prognosis = None
     if plan.design:
         chances = overlap.predict(sample.covariates[:1])
-        setting = Setting(rows, chances, plan.columns, weighting.representation)
+        setting = Setting(rows, plan.treatment, chances, plan.columns, weighting.representation)
         design, prognosis = plan.design.fit(setting, rng)
-    return find_harmful_gap(overlap, rows, prognosis, plan.columns) or Study([], weighting, design)
+    gap = None if plan.is_dose else find_harmful_gap(overlap, rows, prognosis, plan.columns)
+    return gap or Study([], weighting, design)

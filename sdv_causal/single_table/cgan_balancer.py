@@ -12,7 +12,8 @@ from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.inputs.request import Estimand, Request
 from sdv_causal.balancing.results import StudyResults
 from sdv_causal.balancing.storage import BALANCER_PARTS
-from sdv_causal.balancing.trial import carry_effect, fit_trial
+from sdv_causal.balancing.trial.calibration import carry_effects
+from sdv_causal.balancing.trial.model import fit_trial
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.balancing.weights.weighting import Method
 from sdv_causal.scm.model import CausalModel, choose_device
@@ -24,7 +25,7 @@ from sdv_causal.single_table.fitting import Tables
 from sdv_causal.tables import get_frame
 
 
-class CGANBalancer(StudyResults, BaseCausalSynthesizer):
+class CGANBalancer(BaseCausalSynthesizer, StudyResults):
     """Balances treated and control rows by a conditional GAN, and estimates the treatment's effect.
 
     After Weng, Hong and Wang, "Representation learning with CGAN for casual inference". ``sample``
@@ -33,7 +34,7 @@ class CGANBalancer(StudyResults, BaseCausalSynthesizer):
 
     Args:
         metadata: A ``Metadata`` with one table, and perhaps a causal graph.
-        treatment_column: A column with two or more levels.
+        treatment_column: A column with two or more levels, or a dose.
         outcome_column: A number or a label. Without one, only the effect methods are unavailable.
         covariate_columns: What to adjust for. By default a back-door set from the causal graph or,
             without a graph, every other column but the keys and PII that name single rows.
@@ -51,6 +52,10 @@ class CGANBalancer(StudyResults, BaseCausalSynthesizer):
         cluster_column: The groups whose rows are not independent, such as schools. By default the
             subjects; ``False`` says that there are none.
         weight_column: Survey weights: how many people each row stands for.
+        event_column: Whether the event happened. The outcome is then the time to it, or to
+            censoring, and ``outcome_value`` names this column's level.
+        instrument_column: Two levels that move the treatment, and the outcome only through it.
+            The estimand is then the effect among those whom it moves.
         iterations: The game's generator steps.
         batch_size: Rows from each side per step.
         verbose: Whether to show progress.
@@ -76,6 +81,8 @@ class CGANBalancer(StudyResults, BaseCausalSynthesizer):
         subject_column: Hashable | Literal[False] | None = None,
         cluster_column: Hashable | Literal[False] | None = None,
         weight_column: Hashable | None = None,
+        event_column: Hashable | None = None,
+        instrument_column: Hashable | None = None,
         iterations: int = GameSettings.iterations,
         batch_size: int | None = None,
         verbose: bool = False,
@@ -106,6 +113,8 @@ class CGANBalancer(StudyResults, BaseCausalSynthesizer):
         self.subject_column = subject_column
         self.cluster_column = cluster_column
         self.weight_column = weight_column
+        self.event_column = event_column
+        self.instrument_column = instrument_column
         self.iterations = iterations
         self.batch_size = batch_size
         self._analysis = None
@@ -140,7 +149,7 @@ class CGANBalancer(StudyResults, BaseCausalSynthesizer):
     def _fit(self, processed: pd.DataFrame) -> None:
         processor, (request, game) = self._data_processor, self._get_settings()
         roles = request.assign_roles(self._table)
-        for name in filter(None, (roles.treatment, roles.outcome, *request.reserved_columns)):
+        for name in request.measured_columns:
             if name in self._rewritten or not processor.is_direct(name):
                 raise SynthesizerInputError(
                     f'Column {name!r} has a role in the study, so it must reach the model as it is.'
@@ -174,17 +183,15 @@ class CGANBalancer(StudyResults, BaseCausalSynthesizer):
         model = fit_trial(
             processed,
             processor.describe(processed),
-            question.treatment.column,
+            question,
             pre_treatment,
             population,
-            question.weight,
             linked,
             Settings('likelihood', verbose=self.verbose, enable_gpu=False),
             analysis.seed,
         )
         if design := analysis.study.design:
-            cells = processed[question.outcome]
-            carry_effect(model, cells, question.event, question.treatment, design.means.values)
+            carry_effects(model, processed, question, design)
         return model
 
     def _find_outputs(self, pre_treatment: list[str], processed: pd.DataFrame) -> list[str]:

@@ -2,6 +2,7 @@
 
 import pytest
 from sdv.metadata import Metadata
+from sdv.utils import load_synthesizer
 
 from sdv_causal import CGANBalancer
 from sdv_causal.datasets.observational import simulate_study
@@ -32,6 +33,15 @@ def create():
 @pytest.fixture(scope='session')
 def fit():
     return fit_balancer
+
+
+@pytest.fixture
+def reopen(tmp_path):
+    def save_and_load(balancer):
+        balancer.save(tmp_path / 'balancer.pkl')
+        return load_synthesizer(tmp_path / 'balancer.pkl')
+
+    return save_and_load
 
 
 @pytest.fixture(scope='session')

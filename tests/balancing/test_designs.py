@@ -6,12 +6,6 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 from sdv.errors import SynthesizerInputError
-from sdv.utils import load_synthesizer
-
-
-def reopen(balancer, folder):
-    balancer.save(folder / 'balancer.pkl')
-    return load_synthesizer(folder / 'balancer.pkl')
 
 
 @pytest.fixture(scope='module')
@@ -71,12 +65,12 @@ def test_survey_weights_reach_the_estimate_the_diagnostics_and_the_trial(fit, rn
     assert gain == pytest.approx(effect.estimate, abs=0.1) and trial['weight'].nunique() == 1
 
 
-def test_rows_with_no_outcome_are_stood_in_for_by_rows_like_them(fit, rng, tmp_path):
+def test_rows_with_no_outcome_are_stood_in_for_by_rows_like_them(fit, rng, reopen):
     x, treated = rng.normal(size=1500), rng.random(1500) < 0.5
     lost = rng.random(1500) < expit(treated * 2 * np.tanh(x) - 1)
     outcome = np.where(lost, np.nan, x + treated * (1 + x) + rng.normal(size=1500))
     rows = pd.DataFrame({'x': x, 'treated': treated, 'outcome': outcome})
-    balancer = reopen(fit(rows), tmp_path)
+    balancer = reopen(fit(rows))
     effect, weights = balancer.estimate_effect(), balancer.get_weights(rows)
     lines = [np.polyfit(x[arm & ~lost], outcome[arm & ~lost], 1) for arm in (~treated, treated)]
     plain = np.polyval(lines[1] - lines[0], x[treated].mean())
@@ -96,13 +90,13 @@ def test_a_group_that_was_never_followed_up_is_refused(fit, rng):
         fit(rows)
 
 
-def test_three_arms_give_every_contrast_and_a_trial_of_three(fit, rng, tmp_path):
+def test_three_arms_give_every_contrast_and_a_trial_of_three(fit, rng, reopen):
     x = rng.normal(size=1200)
     arm = (np.outer([0, 0.6, -0.6], x) + rng.gumbel(size=(3, 1200))).argmax(axis=0)
     outcome = 2 * x + np.array([0, 1, 3])[arm] + rng.normal(size=1200)
     labels = np.array(['placebo', 'low', 'pill'])
     rows = pd.DataFrame({'x': x, 'treated': labels[arm], 'outcome': outcome})
-    balancer = reopen(fit(rows), tmp_path)
+    balancer = reopen(fit(rows))
     contrasts = balancer.estimate_contrasts()
     pairs = [['low', 'placebo'], ['pill', 'placebo'], ['pill', 'low']]
     assert contrasts[['treated', 'control']].values.tolist() == pairs

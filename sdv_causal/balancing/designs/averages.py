@@ -24,7 +24,9 @@ class Averages(Design):
         rows, outcome = setting.rows, setting.rows.sample.get_outcome()
         model, held_out = rows.cross_fit(outcome, rng)
         means = rows.average(Range.find(outcome), rows.get_terms(outcome, held_out))
-        prognosis = Prognosis(outcome, model, held_out, measure_error(means))
+        prognosis = Prognosis(
+            outcome, model, held_out, measure_error(means, range(1, len(means.values)))
+        )
         if rows.sample.num_arms > 2:
             return Averages(means), prognosis
 
@@ -44,7 +46,8 @@ class Averages(Design):
 class TwoArms(Design):
     """Two mean outcomes. Format 1 kept only their difference's variance, and no exposure."""
 
-    noun = 'two arms'
+    noun = 'a plain outcome in two arms'
+    cure = 'It needs two arms, with neither event_column nor instrument_column.'
     outcome_model: Regression
     heterogeneity: Heterogeneity | None
     exposure: Exposure | None

@@ -1,5 +1,6 @@
 """What every design answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sdv_causal.balancing.inference.means import Means, Scale
 from sdv_causal.balancing.inference.sample import Balanced
+from sdv_causal.balancing.inputs.treatment import Arms
 from sdv_causal.balancing.support.gaps import Prognosis
 from sdv_causal.balancing.weights.representation import Representation
 
@@ -16,12 +18,14 @@ class Setting(NamedTuple):
 
     Attributes:
         rows: The balanced rows.
+        treatment: What the arms are.
         chances: ``[rows, arms]``, the propensity scores of the first imputation.
         columns: The table's column behind each covariate.
         representation: Phi, under the paper's method.
     """
 
     rows: Balanced
+    treatment: Arms
     chances: np.ndarray
     columns: list[str]
     representation: Representation | None
@@ -32,6 +36,7 @@ class Design:
     """The population's mean outcome in each arm. A subclass says what "outcome" means."""
 
     noun: ClassVar[str]  # completes "does not support ..."
+    cure: ClassVar[str]  # what it takes to get this design
     assumptions: ClassVar[tuple[str, ...]] = ('the covariates hold every confounder',)
     means: Means
 
@@ -78,7 +83,6 @@ def compare_means(
     }
 
 
-def measure_error(means: Means) -> float:
-    """Return the largest standard error of an effect, as the width of its interval implies."""
-    others = range(1, len(means.values))
+def measure_error(means: Means, others: Iterable[int]) -> float:
+    """Return the largest standard error against the first mean, as its interval implies it."""
     return max(np.ptp(means.compare(0, arm)[2:4]) for arm in others) / (2 * 1.96)

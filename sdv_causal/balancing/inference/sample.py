@@ -53,6 +53,11 @@ class Sample:
         assert self.outcome is not None
         return self.outcome
 
+    def get_extra(self) -> np.ndarray:
+        """Return the further column, which some designs need."""
+        assert self.extra is not None
+        return self.extra
+
     @property
     def observed(self) -> np.ndarray:
         """Whether each row has its outcome."""

@@ -1,26 +1,41 @@
 """Which columns and levels a study is about, and how to read them from a table."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sdv_causal.balancing.adjustment import Roles
 from sdv_causal.balancing.inference.sample import Sample
 from sdv_causal.balancing.inputs import clusters as grouping
 from sdv_causal.balancing.inputs import coding
 from sdv_causal.balancing.inputs.clusters import Clusters
 from sdv_causal.balancing.inputs.request import Request
-from sdv_causal.balancing.inputs.treatment import MIN_ARM_ROWS, Arms, find_treatment
-from sdv_causal.graph.serialization import get_table_graph
+from sdv_causal.balancing.inputs.roles import (
+    Reader,
+    choose_covariates,
+    choose_estimand,
+    find_ending,
+    find_uptake,
+    require_columns,
+    validate_follow_up,
+)
+from sdv_causal.balancing.inputs.treatment import (
+    Arms,
+    Doses,
+    find_instrument,
+    find_treatment,
+)
 from sdv_causal.tables import TableMetadata, modelled_columns, to_numbers
 
 
 @dataclass
 class Question:
-    """The columns of a study. ``event`` is the outcome's level that counts as 1, if it has one."""
+    """The columns of a study. ``event`` is the outcome's level that counts as 1, if it has one.
+
+    With an instrument, the ``treatment`` that is balanced is the instrument, and ``uptake`` is the
+    treatment taken. With a time to an event, ``ending`` says whether the event happened.
+    """
 
     treatment: Arms
     estimand: str
@@ -31,6 +46,8 @@ class Question:
     unused: list[str]
     weight: str | None = None
     weight_unit: float = 1.0
+    uptake: Reader | None = None
+    ending: Reader | None = None
 
     @classmethod
     def read(
@@ -40,25 +57,35 @@ class Question:
         roles, columns = request.assign_roles(table), table['columns']
         require_columns(frame, roles.covariates)
         sdtype = columns[roles.treatment]['sdtype']
-        treatment = find_treatment(frame[roles.treatment], sdtype, request.treated_value)
+        uptake, ending = find_uptake(frame, request), find_ending(frame, request)
+        if uptake:
+            treatment = find_instrument(frame[roles.treatment])
+        else:
+            treatment = find_treatment(frame[roles.treatment], sdtype, request.treated_value)
         outcome, event, arms = roles.outcome, None, treatment.read(frame[roles.treatment])
         if outcome is not None:
             sdtype = columns[outcome]['sdtype']
-            event = coding.find_event(frame[outcome], sdtype, request.outcome_value)
-            _validate_follow_up(frame[outcome], treatment, arms, request)
-        if len(treatment.levels) > 2:
-            request.require_weights('more than two arms')
+            event = coding.find_event(
+                frame[outcome], sdtype, None if ending else request.outcome_value
+            )
+            validate_follow_up(frame[outcome], treatment, arms, request)
+        if isinstance(treatment, Doses) or len(treatment.levels) > 2:
+            request.require_weights('more than two arms, or a dose')
+        if isinstance(treatment, Doses) and ending:
+            raise ValueError(
+                f'event_column does not support a dose. Cut {roles.treatment!r} into levels.'
+            )
 
         weight = request.get_name('weight_column')
-        named = [roles.treatment, outcome, weight]
+        named = request.measured_columns
         clusters = grouping.find_clusters(frame, table, request, roles.covariates)
         if request.cluster_column is None:
-            others = frame.drop(columns=named, errors='ignore')
+            others = frame.drop(columns=named)
             grouping.refuse_hidden_clusters(others, arms, clusters)
         names = [treatment.describe(arm) for arm in range(len(treatment.levels))]
         grouping.validate_clusters(clusters, arms, names)
 
-        covariates = _choose_covariates(frame, table, request, roles, arms, clusters)
+        covariates = choose_covariates(frame, table, request, roles, arms, clusters)
         kinds = modelled_columns(table)
         # SDV detects small counts, such as years of school, as ordinal.
         numbers = {
@@ -69,8 +96,9 @@ class Question:
             if name != clusters.column
         }
         unused = [name for name in columns if name not in (*named, *covariates)]
-        estimand = _choose_estimand(treatment, request)
+        estimand = choose_estimand(treatment, request)
         question = cls(treatment, estimand, outcome, event, covariates, numbers, unused, weight)
+        question.uptake, question.ending = uptake, ending
         question.weight_unit = float(question._read_counts(frame).mean())
         return question, clusters
 
@@ -108,6 +136,9 @@ class Question:
             columns[self.treatment.column] = self.get_arms(frame) * 1.0
             if self.outcome is not None and self.outcome in frame:
                 columns[self.outcome] = coding.read_outcome(frame[self.outcome], self.event)
+            for reader in filter(None, (self.uptake, self.ending)):
+                if reader.column in frame:
+                    columns[reader.column] = reader.read(frame)
         return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
 
     def to_sample(
@@ -119,7 +150,13 @@ class Question:
             outcome = coding.read_outcome(frame[self.outcome], self.event)
         members, counts = np.isin(arms, self.population_arms), self._read_counts(frame)
         num_arms = len(self.treatment.levels)
-        return Sample(covariates, arms, num_arms, members, counts, clusters, outcome)
+        extra = None
+        if isinstance(self.treatment, Doses):
+            extra = to_numbers(frame[self.treatment.column], {})
+        elif (reader := self.uptake or self.ending) and outcome is not None:
+            extra = reader.read(frame)
+            outcome = np.where(np.isnan(extra), np.nan, outcome)
+        return Sample(covariates, arms, num_arms, members, counts, clusters, outcome, extra)
 
     def _read_counts(self, frame: pd.DataFrame) -> np.ndarray:
         if self.weight is None:
@@ -131,63 +168,3 @@ class Question:
         if weights.min(initial=0) < 0 or (len(weights) and not weights.any()):
             raise ValueError(f'{subject} must hold weights of 0 or more, and some above 0.')
         return weights / self.weight_unit
-
-
-def require_columns(frame: pd.DataFrame, names: list[str]) -> None:
-    """Raise unless the frame has these columns."""
-    if absent := [name for name in names if name not in frame]:
-        raise ValueError(f'The data lacks the columns {absent}, which the balancer needs.')
-
-
-def _validate_follow_up(
-    outcome: pd.Series, treatment: Arms, arms: np.ndarray, request: Request
-) -> None:
-    if outcome.hasnans:
-        request.require_weights(f'missing outcomes, as in {outcome.name!r}')
-    for arm, count in enumerate(np.bincount(arms, outcome.notna())):
-        if count < MIN_ARM_ROWS:
-            raise ValueError(
-                f'Outcome column {outcome.name!r} is known in only {count:.0f} rows with'
-                f' {treatment.describe(arm)}. Each arm needs {MIN_ARM_ROWS}.'
-            )
-
-
-def _choose_estimand(treatment: Arms, request: Request) -> str:
-    """With more than two arms nobody is "the treated", unless ``treated_value`` says who."""
-    if len(treatment.levels) > 2 and request.estimand == 'ATC':
-        raise ValueError(
-            f"estimand='ATC' needs two arms, and {treatment.column!r} has more. For the effects on"
-            " one arm's rows, pass that arm as treated_value, with estimand='ATT'."
-        )
-    return 'ATE' if treatment.treated is None else request.estimand
-
-
-def _choose_covariates(
-    frame: pd.DataFrame,
-    table: TableMetadata,
-    request: Request,
-    roles: Roles,
-    arms: np.ndarray,
-    clusters: Clusters,
-) -> list[str]:
-    """Add the groups that SDV took for ids or PII, and drop one that is no basis for comparing."""
-    if request.covariate_columns is not None:
-        return roles.covariates
-    modelled = modelled_columns(table)
-    groups = [
-        name
-        for name in frame
-        if name in table['columns'] and name not in modelled
-        if grouping.can_adjust_for(frame[name], arms)
-    ]
-    has_graph = get_table_graph(table) is not None
-    if outside := [n for n in (*roles.outside, *groups * has_graph) if n != clusters.column]:
-        warnings.warn(
-            f'The causal graph does not hold {outside}, so these are not adjusted for. If one may'
-            ' confound the effect, add it to the graph or to covariate_columns.',
-            stacklevel=2,
-        )
-    chosen = {*roles.covariates, *groups * (not has_graph)}
-    if clusters.column in chosen and not grouping.can_adjust_for(frame[clusters.column], arms):
-        chosen.remove(clusters.column)
-    return [name for name in table['columns'] if name in chosen]

@@ -1,6 +1,7 @@
 """Balance statistics, and summaries of the weights and of the propensity score."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,14 @@ class Diagnostics:
         bins = np.minimum(scores * OVERLAP_BINS, OVERLAP_BINS - 1).astype(int)
         overlap = np.stack([shares @ np.eye(OVERLAP_BINS)[each] for each in bins])
         return cls(balance.to_dict('tight'), summary.to_dict('tight'), overlap)
+
+    def get_balance(self) -> pd.DataFrame:
+        """Return each covariate's statistics."""
+        return pd.DataFrame.from_dict(self.balance, 'tight')
+
+    def get_weight_summary(self) -> pd.DataFrame:
+        """Return each arm's summary."""
+        return pd.DataFrame.from_dict(deepcopy(self.weight_summary), 'tight')
 
 
 def _get_shares(sample: Sample, weights: np.ndarray) -> np.ndarray:

@@ -34,6 +34,11 @@ class Population:
                 f'the {self.size - self.num_trimmed:,} of {everyone} that overlap: rows like those'
                 ' with next to no chance of another arm were trimmed'
             )
+        if question.uptake:
+            moved = f'{question.uptake.column} is moved by {question.treatment.column}'
+            text = f'those whose {moved}, among {text}'
+            if question.uptake.level is None:
+                text += ', each counted by how far it moves and by how much the instrument varies'
         if question.weight is not None:
             text += f', weighted by {question.weight}'
         if self.num_missing:

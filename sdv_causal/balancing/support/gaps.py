@@ -11,6 +11,7 @@ from sdv_causal.balancing.learners.regression import FOLDS, Regression
 from sdv_causal.balancing.support.overlap import Forecast, Overlap, OverlapError
 
 _MAX_UNSUPPORTED_SHARE = 0.1
+_MAX_UNSUPPORTED_AT_A_DOSE = 1 / 3
 _MAX_SMD = 0.25
 _CLEAR_SCORE = 2.5
 
@@ -54,11 +55,18 @@ class Gap:
         )
 
 
-def find_wide_gap(overlap: Overlap, sample: Sample, columns: Sequence[str]) -> Gap | None:
-    """Find over a tenth of the population with next to no chance of some arm."""
+def find_wide_gap(
+    overlap: Overlap, sample: Sample, columns: Sequence[str], *, is_dose: bool
+) -> Gap | None:
+    """Find over a tenth of the population with next to no chance of some arm.
+
+    A curve borrows from neighbouring doses, so each of its bands need only reach most of the rows.
+    """
     lonely = overlap.find_unlikely(sample.covariates).T & sample.members & ~sample.sources
     share, arm = sample.population @ lonely.any(axis=0), int((lonely @ sample.population).argmax())
-    if share <= _MAX_UNSUPPORTED_SHARE:
+    if is_dose:
+        share = sample.population @ lonely[arm]
+    if share <= (_MAX_UNSUPPORTED_AT_A_DOSE if is_dose else _MAX_UNSUPPORTED_SHARE):
         return None
     return Gap(overlap, arm, share, overlap.find_causes(sample, lonely[arm], arm, columns))
 

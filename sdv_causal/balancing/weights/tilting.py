@@ -1,6 +1,7 @@
 """Entropy balancing (Hainmueller, 2012): the least change to weights that makes means match."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -20,6 +21,22 @@ def effective_size(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
+class Layout(NamedTuple):
+    """How the rows were sampled.
+
+    Attributes:
+        source_counts: How many people each row of the source stands for.
+        target_counts: The same for the target.
+        units: What each source row counts with, towards the effective sample.
+        means_only: Flags the columns whose quantiles are left alone.
+    """
+
+    source_counts: np.ndarray
+    target_counts: np.ndarray
+    units: np.ndarray
+    means_only: np.ndarray | bool
+
+
 @dataclass
 class Tilt:
     """A term added to an arm's log-weights: linear in the columns and in steps along them."""
@@ -37,18 +54,16 @@ class Tilt:
         log_weights: np.ndarray,
         target: np.ndarray,
         tolerance: float = 0.0,
-        counts: tuple[np.ndarray, np.ndarray] | None = None,
-        means_only: np.ndarray | bool = False,
+        layout: Layout | None = None,
     ) -> 'Tilt':
         """Match the target's means exactly, and its quantiles as far as that is cheap.
 
         Where no weights can match the means, or only by resting on a handful of rows, the match is
         loosened until a tenth of the effective sample is left. Where that sample has under three
         rows per column, each mean may also be off by ``tolerance`` of the target's spread.
-        ``counts`` says how many people each row of the source and of the target stands for, and
-        ``means_only`` flags columns whose quantiles are left alone.
         """
-        own, wanted = counts or (np.ones(len(source)), np.ones(len(target)))
+        plain = Layout(np.ones(len(source)), np.ones(len(target)), np.arange(len(source)), False)
+        own, wanted, units, means_only = layout or plain
         log_weights = log_weights + np.log(own)
         levels = np.array([len(np.unique(column)) for column in target.T])
         numbers = np.flatnonzero((levels > 2) & ~np.array(means_only))
@@ -60,7 +75,7 @@ class Tilt:
         gaps = tilt._expand(source) - np.average(tilt._expand(target), 0, wanted)
         is_step = np.arange(gaps.shape[1]) >= source.shape[1]
         variances = np.where(is_step, 1, (gaps**2).mean(axis=0) + 1e-6)
-        start = effective_size(softmax(log_weights))
+        start = effective_size(np.bincount(units, softmax(log_weights)))
         least, size = max(_LEAST_SIZE_KEPT * start, min(0.5 * start, 5)), 0.0
         spreads = np.where(np.ptp(target, axis=0) > 0, target.std(axis=0), source.std(axis=0))
         for slack in _MEAN_SLACKS:
@@ -69,7 +84,7 @@ class Tilt:
             shares = softmax(log_weights + gaps @ coefficients)
             if size >= least and (abs(shares @ gaps)[~is_step] > tolerance * spreads + 1e-6).any():
                 break
-            tilt.coefficients, size = coefficients, effective_size(shares)
+            tilt.coefficients, size = coefficients, effective_size(np.bincount(units, shares))
             if size >= max(least, _AMPLE_ROWS_PER_COLUMN * source.shape[1]):
                 break
         tilted = log_weights + tilt._expand(source) @ tilt.coefficients

@@ -11,7 +11,7 @@ from sdv_causal.balancing.support.propensity import LEAST_CHANCE, Propensity
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.balancing.weights.generator import WeightGenerator
 from sdv_causal.balancing.weights.representation import Representation
-from sdv_causal.balancing.weights.tilting import Tilt
+from sdv_causal.balancing.weights.tilting import Layout, Tilt
 
 Method = Literal['weights', 'representation']
 _TOLERATED_SMD = 0.09
@@ -61,7 +61,7 @@ class Weighting:
             weighting = cls(scaler, arms, history, [], generator)
         for view, standardised in zip(sample.covariates, scores, strict=True):
             games = zip(arms, weighting._get_log_weights(view), strict=True)
-            weighting.tilts.append([fit_tilt(sample, standardised, *game) for game in games])
+            weighting.tilts.append([_fit_tilt(sample, standardised, *game) for game in games])
         return weighting
 
     def weigh(self, sample: Sample) -> np.ndarray:
@@ -88,11 +88,21 @@ class Weighting:
         return self.generator.get_log_weights(self.scaler.add_ranks(scores))
 
 
-def fit_tilt(sample: Sample, scores: np.ndarray, arm: int, log_weights: np.ndarray) -> Tilt:
+def rebalance(sample: Sample, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Tilt weights in place, until the arms match a part or a reweighting of their population."""
+    for view, row in zip(scores, weights, strict=True):
+        logs = np.log(row / sample.counts + 1e-300)
+        for arm in sample.weighted_arms:
+            own, tilt = sample.sources[arm], _fit_tilt(sample, view, arm, logs)
+            row[own] = tilt.weigh(view[own], logs[own]) * sample.counts[own]
+    return weights
+
+
+def _fit_tilt(sample: Sample, scores: np.ndarray, arm: int, log_weights: np.ndarray) -> Tilt:
     """Return the tilt that gives one arm the population's means."""
     rows, members = sample.sources[arm], sample.members
     # The arms share the tolerance as they share the gap before weighting.
     tolerance = _TOLERATED_SMD * (1 - rows[members].mean())
-    counts = sample.counts[rows], sample.counts[members]
-    source, target = scores[rows], scores[members]
-    return Tilt.fit(source, log_weights[rows], target, tolerance, counts, sample.cluster_traits)
+    units = sample.clusters[rows] if sample.has_few_assignments else np.arange(rows.sum())
+    layout = Layout(sample.counts[rows], sample.counts[members], units, sample.cluster_traits)
+    return Tilt.fit(scores[rows], log_weights[rows], scores[members], tolerance, layout)

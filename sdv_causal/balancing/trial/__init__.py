@@ -1,0 +1,1 @@
+"""The synthetic randomised trial that ``CGANBalancer.sample`` draws."""

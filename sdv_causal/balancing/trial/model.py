@@ -1,0 +1,88 @@
+"""A randomised trial as a causal model, joined from two fits.
+
+One fit learns the pre-treatment columns from the estimand's population alone. The other learns from
+all rows how the later columns respond to those and to the treatment.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from sdv_causal.balancing.inputs.question import Question
+from sdv_causal.balancing.inputs.treatment import Doses
+from sdv_causal.balancing.learners.networks import draw_by_weight
+from sdv_causal.balancing.trial.response import Reading, Response
+from sdv_causal.encoding.column import ColumnSpec
+from sdv_causal.encoding.table import TableEncoder
+from sdv_causal.scm.fitting import fit_model
+from sdv_causal.scm.mechanism import Mechanism
+from sdv_causal.scm.model import CausalModel
+from sdv_causal.scm.noise import make_generator
+from sdv_causal.scm.settings import Settings
+
+_SURVEY_ROWS, _SURVEY_DRAWS = 6000, 120_000
+
+
+def fit_trial(
+    frame: pd.DataFrame,
+    specs: Mapping[str, ColumnSpec],
+    question: Question,
+    pre_treatment: Sequence[str],
+    population: np.ndarray,
+    linked: Sequence[Sequence[str]],
+    settings: Settings,
+    seed: int,
+) -> CausalModel:
+    """Return a model whose treatment is drawn by lot, after the pre-treatment columns.
+
+    ``population`` flags the rows that those columns learn from. The rest is as in ``fit_model``.
+    """
+    treatment, weight = question.treatment.column, question.weight
+    is_dose = isinstance(question.treatment, Doses)
+    first = {name: specs[name] for name in [*filter(None, [weight]), *pre_treatment]}
+    later = {name: spec for name, spec in specs.items() if name not in (*first, treatment)}
+    roots = {**first, treatment: specs[treatment]}
+    groups = [*linked, *((treatment, name) for name in later)]
+    parents = dict.fromkeys(roots, ())
+    own = [[name for name in group if name in first] for group in linked]
+    people = fit_model(frame[population], first, {}, settings, seed + 1, own)
+    if weight is not None:
+        drawn = _draw_population(people, weight)
+        people = fit_model(drawn, first, {}, settings, seed + 2, own)
+        frame = frame.assign(**{weight: drawn[weight].iloc[0]})
+    given = first if is_dose else roots
+    response = fit_model(frame, roots | later, parents, settings, seed, groups, inputs=given)
+
+    readings = []
+    for index, name in enumerate(first):
+        codes = None
+        if name in people.encoder.labels:
+            labels = pd.Series(people.encoder.labels[name], dtype=object)
+            codes = response.encoder.encode_column(name, labels)
+        readings.append(Reading(index, response.columns[index], codes))
+    # Doses keep their own distribution, and arms are equally likely.
+    lot = Mechanism(len(first), [], torch.zeros(len(question.treatment.levels), 1))
+    mechanisms = [*people.mechanisms, response.mechanisms[len(first)] if is_dose else lot]
+    for mechanism in response.mechanisms[len(roots) :]:
+        read = [readings[parent] for parent in mechanism.parents if parent < len(first)]
+        mechanisms.append(Response(**vars(mechanism), readings=read))
+    encoder = TableEncoder(
+        response.encoder.names,
+        [*people.columns, *response.columns[len(first) :]],
+        response.encoder.labels | people.encoder.labels,
+    )
+    return CausalModel(encoder, mechanisms, response.seed)
+
+
+@torch.no_grad()
+def _draw_population(respondents: CausalModel, weight: str) -> pd.DataFrame:
+    """Draw synthetic respondents by their weights. Real ones, repeated, would be memorised."""
+    encoder = respondents.encoder
+    size = min(_SURVEY_DRAWS, 100 * _SURVEY_DRAWS // len(encoder.names))
+    stream = make_generator(respondents.device, respondents.seed, 0)
+    values = respondents.redraw(respondents.blank(size), range(len(encoder.names)), stream)
+    weights = encoder.decode_column(weight, values[0]).astype(float).clip(0)
+    rows = encoder.decode(values[:, draw_by_weight(weights, _SURVEY_ROWS)])
+    return rows.assign(**{weight: rows[weight].sort_values().iloc[len(rows) // 2]})
