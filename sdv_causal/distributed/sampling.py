@@ -15,7 +15,7 @@ from sdv_causal.distributed.memory import reusing_memory
 from sdv_causal.distributed.schema import choose_dtypes, conform
 from sdv_causal.scm.rows import chunks
 from sdv_causal.single_table.base import BaseCausalSynthesizer
-from sdv_causal.single_table.partitions import PartitionSampler
+from sdv_causal.single_table.partitions import GLOBAL_RANDOMNESS, PartitionSampler
 
 _PARTITION_ROWS = 500_000
 _PARTITION_CELLS = 5_000_000
@@ -94,9 +94,11 @@ def sample_dask(
 
 
 def _draw_partition(numbers: range, frozen: bytes, empty: pd.DataFrame) -> pd.DataFrame:
+    with GLOBAL_RANDOMNESS:  # loading fits RDT's transformers to a stand-in
+        sampler = pickle.loads(frozen)
     with reusing_memory():
         # The trial judged the question's support. A short partition could fail it by chance.
-        return conform(pickle.loads(frozen).draw(numbers, extrapolate=True), dict(empty.dtypes))
+        return conform(sampler.draw(numbers, extrapolate=True), dict(empty.dtypes))
 
 
 def _row_by_row(name: Any, function: Callable[[pd.Series], Any]) -> Callable[[pd.Series], Any]:

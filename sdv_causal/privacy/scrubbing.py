@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_number
 
 from sdv_causal.privacy.protection import MADE_UP_TEXT, Protection
 from sdv_causal.tables import TableMetadata, modelled_columns
@@ -19,12 +20,11 @@ def scrub_table(table: TableMetadata, plan: Protection | None, min_subjects: int
     columns = {}
     for name, column in table['columns'].items():
         column = dict(column)
-        levels = column.pop('range_values', None)
+        levels = column.pop('range_values', [])
         is_whole = plan is None or name not in (*plan.levels, *plan.texts, *plan.keys)
-        is_ordinal = column['sdtype'] == 'ordinal'
-        if levels and is_whole and (is_ordinal or min_subjects == 1):
-            is_ordered = is_ordinal and any(isinstance(level, str) for level in levels)
-            column['range_values'] = levels if is_ordered else _sort(levels)
+        is_order = column['sdtype'] == 'ordinal' and not all(map(is_number, levels))
+        if levels and is_whole and (is_order or min_subjects == 1):
+            column['range_values'] = levels if is_order else _sort(levels)
         if min_subjects > 1 or not is_whole:
             column.pop('range_min', None)
             column.pop('range_max', None)
@@ -33,7 +33,7 @@ def scrub_table(table: TableMetadata, plan: Protection | None, min_subjects: int
 
 
 def _sort(levels: list[Any]) -> list[Any]:
-    is_numeric = all(map(pd.api.types.is_number, levels))
+    is_numeric = all(map(is_number, levels))
     return sorted(levels) if is_numeric else sorted(levels, key=str)
 
 

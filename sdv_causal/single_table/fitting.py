@@ -15,7 +15,7 @@ from sdv.cag._errors import ConstraintNotMetError
 from sdv.cag._utils import _validate_constraints_single_table
 from sdv.errors import InvalidDataError, InvalidDataTypeError, SynthesizerInputError
 
-from sdv_causal.encoding.people import People
+from sdv_causal.encoding.people import Holders, People
 from sdv_causal.scm.fitting import fit_model
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.settings import Settings
@@ -158,7 +158,8 @@ class FittingSynthesizer(ProtectingSynthesizer):
         frame = own[self._table_name]
         subjects = self._protect(frame, origin.counts)
         self._announce(subjects)
-        processed = self._data_processor.fit_transform(self._preprocess_helper(frame))
+        holders = Holders(self.min_subjects, None if subjects is None else subjects.codes)
+        processed = self._data_processor.fit_transform(self._preprocess_helper(frame), holders)
         independent = origin.typical
         if subjects is not None:
             independent = choose_one_row_each(subjects.codes)

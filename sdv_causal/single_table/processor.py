@@ -9,16 +9,17 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from rdt import HyperTransformer
 from sdv.data_processing.data_processor import DataProcessor
 
 from sdv_causal.encoding.column import ColumnSpec
+from sdv_causal.encoding.people import Holders
 from sdv_causal.privacy.protection import Protection
 from sdv_causal.privacy.scrubbing import scrub_dtypes
 from sdv_causal.single_table.cells import cast_exactly
+from sdv_causal.single_table.people.masking import cap_extremes, replace_rare
 from sdv_causal.single_table.transformers import NumberEncoder, TimestampEncoder, is_custom
 from sdv_causal.tables import modelled_columns
 
@@ -128,18 +129,23 @@ class TableProcessor(DataProcessor):
         whole._multi_column_fields = whole._create_multi_column_fields()
         self._prepared_for_fitting = bool(transformers)
 
-    def fit_transform(self, data: pd.DataFrame) -> pd.DataFrame:
+    def fit_transform(self, data: pd.DataFrame, holders: Holders) -> pd.DataFrame:
         """Fit the transformers, and return the table as the model is to see it."""
         self.prepare_for_fitting(data)
-        plan, rng = self.protection or Protection(), np.random.default_rng(0)
-        # The model withholds rare levels, unless a transformer has turned them into numbers.
-        hidden = {
-            name: _replace_rare(data[name], kept, rng)
+        plan, kinds = self.protection or Protection(), modelled_columns(self.metadata.to_dict())
+        custom = [name for name in kinds if is_custom(self._transformer(name))]
+        common = {
+            name: replace_rare(data[name], kept, holders.rng)
             for name, kept in plan.levels.items()
-            if name in data and (not kept or is_custom(self._transformer(name)))
+            if name in custom or (name in data and not kept)
         }
-        data = data.assign(**hidden) if hidden else data
-        self.fit(data)
+        capped = {
+            name: cap_extremes(data[name], self.metadata.columns[name], holders)
+            for name in custom
+            if kinds[name] == 'number' and holders.least > 1
+        }
+        data = data.assign(**common) if common else data
+        self.fit(data.assign(**capped) if capped else data)
         return self.transform(data)
 
     def get_scrubbed_dtypes(self, min_subjects: int) -> dict[str, Any] | None:
@@ -250,13 +256,3 @@ class TableProcessor(DataProcessor):
 
     def cast(self, name: str, cells: pd.Series) -> pd.Series:
         return cast_exactly(cells, self._dtypes.get(name, cells.dtype))
-
-
-def _replace_rare(cells: pd.Series, kept: list[Any], rng: np.random.Generator) -> pd.Series:
-    """Give each row that holds a rare level some other row's level, or none if all are rare."""
-    is_common = cells.isin(kept).to_numpy()
-    if not is_common.any():
-        return cells.mask(cells.notna())
-    donors = rng.choice(np.flatnonzero(is_common), len(cells))
-    rows = np.where(is_common | cells.isna(), np.arange(len(cells)), donors)
-    return cells.iloc[rows].set_axis(cells.index)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from rdt.transformers import UniformEncoder
+from rdt.transformers import ClusterBasedNormalizer, UniformEncoder, UnixTimestampEncoder
 from sdv.cag import FixedCombinations, FixedIncrements, Inequality, OneHotEncoding, Range
 from sdv.evaluation import run_diagnostic
 from sdv.metadata import Metadata
@@ -207,16 +207,25 @@ def test_causal_questions_keep_a_given_rare_level_and_refuse_a_new_one(table):
 
 
 @pytest.mark.filterwarnings('ignore:Replacing the default')
-def test_a_custom_transformer_is_not_shown_rare_levels(table, tmp_path):
-    frame = table[['illness', 'income']]
-    synthesizer = CausalTGANSynthesizer(describe(frame), epochs=1, random_state=0)
+def test_a_custom_transformer_is_shown_no_rare_level_or_extreme(table, tmp_path):
+    frame, secrets = table[['illness', 'income', 'born']], ['kuru', *PLANTED['income']]
+    born = {'sdtype': 'datetime', 'datetime_format': '%d/%m/%Y'}
+    synthesizer = CausalTGANSynthesizer(describe(frame, born=born), epochs=1, random_state=0)
     synthesizer.auto_assign_transformers({TABLE: frame})
-    synthesizer.update_transformers({'illness': UniformEncoder()})
+    synthesizer.update_transformers(
+        {
+            'illness': UniformEncoder(),
+            'income': ClusterBasedNormalizer(True, True, max_clusters=2),
+            'born': UnixTimestampEncoder(datetime_format='%d/%m/%Y', enforce_min_max_values=True),
+        }
+    )
     synthesizer.fit({TABLE: frame})
     synthesizer.save(tmp_path / 'model')
+    rows = sample(synthesizer, 2000)
 
-    assert set(sample(synthesizer, 5000)['illness']) == {'flu', 'gout'}
-    assert find_stored(tmp_path / 'model', ['kuru', 'gout']) == ['gout']
+    assert set(rows['illness']) == {'flu', 'gout'} and rows['born'].str[-4:].min() == '1980'
+    assert rows['income'].between(0, frame['income'].nlargest(5).min()).all()
+    assert find_stored(tmp_path / 'model', [*secrets, 'gout']) == ['gout']
 
 
 @pytest.mark.filterwarnings('ignore:You are saving')
