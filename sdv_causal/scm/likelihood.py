@@ -13,15 +13,15 @@ from sdv_causal.scm.rare_rows import deal_rare_rows
 from sdv_causal.scm.settings import Settings
 from sdv_causal.scm.stack import make_stacks
 
-_BATCH_SIZE = 256
-_LEAST_BATCH_SIZE = 32
+_BATCH_SIZES = (32, 256, 384)  # the least, the usual and the most
 _BATCHES_PER_EPOCH = 10  # Small tables learn better from many noisy steps than from few exact ones.
 _RATE = 1e-2
 _DECAY = 0.05
 _BETAS = (0.9, 0.99)
 _WARM_UP_STEPS = 10
 _PASSES = 8
-_STEP_RANGE = (600, 2000)
+_MIN_STEPS = 600
+_MAX_TURNS = 600_000  # of a row in a batch
 _PATIENCE = 4
 _LARGE_PATIENCE = 12  # A large table goes on giving, in rows that the held-out ones seldom show.
 
@@ -35,15 +35,16 @@ def train_by_likelihood(
     generator: torch.Generator,
 ) -> None:
     """Train for ``epochs`` or, without them, until each mechanism stops gaining."""
+    size = examples.num_training
+    turns = min(_PASSES * size, _MAX_TURNS)
+    # Half of a step's cost is fixed, so more rows first fill the batches and then add steps.
+    fitting = min(max(turns // _MIN_STEPS, _BATCH_SIZES[1]), _BATCH_SIZES[2])
     batch_size = settings.batch_size or min(
-        max(examples.num_training // _BATCHES_PER_EPOCH, _LEAST_BATCH_SIZE), _BATCH_SIZE
+        max(size // _BATCHES_PER_EPOCH, _BATCH_SIZES[0]), fitting
     )
-    per_epoch = math.ceil(examples.num_training / batch_size)
-    planned = min(
-        max(_PASSES * examples.num_training // _BATCH_SIZE, _STEP_RANGE[0]), _STEP_RANGE[1]
-    )
-    steps = epochs * per_epoch if epochs else planned
-    is_large = _PASSES * examples.num_training > _STEP_RANGE[1] * _BATCH_SIZE
+    per_epoch = math.ceil(size / batch_size)
+    steps = epochs * per_epoch if epochs else max(turns // fitting, _MIN_STEPS)
+    is_large = _PASSES * size > _MAX_TURNS
     rare_rows = deal_rare_rows(examples, steps, generator) if is_large else iter(())
     check_every = min(max(2 * per_epoch, 8), 40)
     decay = _DECAY if settings.generator_decay is None else settings.generator_decay
