@@ -56,6 +56,7 @@ class Column:
     is_ordered: bool = False
     margins: list[float] = field(default_factory=lambda: [0.0, 0.0])  # inside each bound
     rare_class: int | None = None  # that of the code ``WITHHELD``
+    stand_ins: Tensor | None = None  # log-factors on the classes that take an empty one's share
     withheld: float = 0.0  # the share of the training rows whose value was too rare to keep
 
     @property

@@ -57,10 +57,10 @@ class Conditional:
         return replace(self, logits=logits)
 
     def without_class(self, index: int) -> 'Conditional':
-        """Never draw this class, though a row that is given may be in it."""
-        logits = self.logits.clone()
-        logits[index] = -torch.inf
-        logits = logits.log_softmax(0)
+        """Give this class's share to those before it. A row that is given may still be in it."""
+        logits, factors = self.logits.log_softmax(0), self.column.stand_ins
+        stand_ins = logits[:index] if factors is None else logits[:index] + factors[:, None]
+        logits[:index] = logits[:index].logaddexp(logits[index] + stand_ins.log_softmax(0))
         logits[index] = _WITHHELD
         return replace(self, logits=logits)
 

@@ -22,6 +22,7 @@ from sdv_causal.scm.network import initial_weights
 from sdv_causal.scm.refinement import refine_adversarially
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.settings import Settings
+from sdv_causal.scm.stand_ins import choose_stand_ins
 from sdv_causal.scm.starting import Targets, start_mechanisms
 from sdv_causal.scm.structure import Family, complete_structure
 from sdv_causal.scm.training_rows import encode_table, protect
@@ -82,7 +83,9 @@ def fit_model(
             match_main_effects(started, examples, families, set(declared), monitor, own)
     table.encoder.withhold_levels(table.num_kept)
     ordered = [mechanisms[child] for child in structure]
-    return CausalModel(table.encoder, ordered, seed, history=monitor.history, fixed=table.fixed)
+    model = CausalModel(table.encoder, ordered, seed, history=monitor.history, fixed=table.fixed)
+    choose_stand_ins(model, examples.view(slice(None)))
+    return model
 
 
 def _start(

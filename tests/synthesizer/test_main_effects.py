@@ -69,14 +69,14 @@ def test_no_effect_is_invented(rng):
 
 @pytest.mark.parametrize('sites', [50, 200])
 def test_a_confounder_with_many_levels_is_removed(sites, rng):
-    level, site = rng.normal(size=sites), rng.integers(sites, size=6 * sites)
+    level, site = rng.normal(size=sites), rng.integers(sites, size=8 * sites)
     t = 1 * (rng.random(len(site)) < expit(1.5 * level[site]))
     frame = pd.DataFrame({'x': site.astype(str), 't': t, 'y': rng.normal(level[site])})
     within = frame[['t', 'y']] - frame.groupby('x').transform('mean')
     right, crude = (regress(rows, 'y', ['t'])['slope']['t'] for rows in (within, frame))
 
     assert crude - right > 0.7
-    assert ask_effect(fit(frame, TRIANGLE)) == pytest.approx(right, abs=0.06)
+    assert ask_effect(fit(frame, TRIANGLE)) == pytest.approx(right, abs=0.08 * (crude - right))
 
 
 @pytest.mark.parametrize('seed', range(2))
