@@ -34,12 +34,10 @@ HELD_BACK = {
 
 
 def cap(table: pd.DataFrame, depth: int = 5) -> pd.DataFrame:
-    """Return the numbers clipped at their fifth most extreme values, as a synthesizer keeps them."""
-    ends = [
-        table.apply(lambda cells: getattr(cells, side)(depth).iloc[-1])
-        for side in ('nsmallest', 'nlargest')
-    ]
-    return table.clip(*ends, axis=1)
+    """Return the numbers clipped where a synthesizer bounds them: at the fifth most extreme."""
+    lows = table.apply(lambda cells: cells.nsmallest(depth).iloc[-1])
+    highs = table.apply(lambda cells: cells.nlargest(depth).iloc[-1])
+    return table.clip(lows, highs, axis=1)
 
 
 def load_table(name: str) -> pd.DataFrame:
