@@ -10,13 +10,16 @@ from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.answers import Answers
 from sdv_causal.balancing.inputs.request import Request
 from sdv_causal.balancing.weights.game import GameSettings
+from sdv_causal.encoding.people import People
 from sdv_causal.tables import infer_table_metadata
 
 
 def fit_analysis(rows: pd.DataFrame, seed: int, **options: Any) -> Analysis:
     """Run ``CGANBalancer.fit`` at its defaults, without the trial that only ``sample`` needs."""
     request = Request('treated', 'outcome', **options)
-    return Analysis.fit(rows, infer_table_metadata(rows), request, GameSettings(), seed)[0]
+    return Analysis.fit(rows, infer_table_metadata(rows), request, GameSettings(), People(5), seed)[
+        0
+    ]
 
 
 def answer(case: Case, method: str) -> dict[str, dict]:

@@ -24,6 +24,7 @@ from sdv_causal.balancing.study import Plan, Study, fit_study
 from sdv_causal.balancing.support.gaps import Gap
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.encoding.column import ColumnSpec
+from sdv_causal.encoding.people import People
 from sdv_causal.scm.settings import Settings
 from sdv_causal.tables import TableMetadata
 
@@ -48,10 +49,11 @@ class Analysis:
         table: TableMetadata,
         request: Request,
         game: GameSettings,
+        people: People,
         seed: int,
     ) -> tuple['Analysis', np.ndarray]:
-        """Return the analysis, and the mask of the rows whose population it describes."""
-        question, clusters = Question.read(frame, table, request)
+        """Return the analysis, and how like its population each row is: infinitely, if a member."""
+        question, clusters = Question.read(frame, table, request, people.codes)
         selected = question.select(frame, with_later=True)
         specs = {
             name: ColumnSpec('number' if name in question.numbers else 'category')
@@ -59,7 +61,7 @@ class Analysis:
         }
         later = [name for name in selected if name not in specs]
         training = Settings('likelihood', verbose=game.verbose, enable_gpu=False)
-        covariates = Covariates.fit(selected, specs, later, training, seed)
+        covariates = Covariates.fit(selected, specs, later, people, training, seed)
         everyone = question.to_sample(frame, covariates.encode(selected), clusters.codes)
         sample, columns = everyone.select(everyone.counts > 0), covariates.sources
         design = None
@@ -80,8 +82,10 @@ class Analysis:
             sample, study.get_weights(sample), kept, chances, covariates.labels, question.treatment
         )
         population = Population.count(sample, kept, clusters.noun)
-        described = everyone.members & study.find_kept(everyone.covariates)
-        return cls(question, covariates, study, seed, diagnostics, population), described
+        is_member = everyone.members & study.find_kept(everyone.covariates)
+        likeness = np.where(is_member, np.inf, study.get_weights(everyone).mean(axis=0))
+        stored = covariates.withhold_levels()
+        return cls(question, stored, study, seed, diagnostics, population), likeness
 
     def get_design(self, kind: type[Kind], method: str) -> Kind:
         """Return the design, if it is of the kind that a method needs."""
@@ -114,8 +118,9 @@ class Analysis:
         matrices = self._encode(frame, with_later=self.question.treatment.column in frame)
         scores = weighting.scaler.standardise(matrices[0])
         if weighting.representation is None:
-            labels = self.covariates.labels
-            return pd.DataFrame(scores[:, : len(labels)], frame.index, labels, dtype=float)
+            labels = pd.Index(self.covariates.labels, dtype=object)
+            table = pd.DataFrame(scores[:, : len(labels)], frame.index, labels, dtype=float)
+            return table.loc[:, labels.notna()]
         treated, rng = self.question.get_arms(frame) == 1, np.random.default_rng(self.seed)
         balanced = weighting.representation.balance(scores, treated, rng)
         return pd.DataFrame(balanced, frame.index, dtype=float).add_prefix('phi_')

@@ -114,6 +114,7 @@ class Answers:
         sample = analysis.read(frame, clusters)
         kept = analysis.study.find_kept(sample.covariates) & (sample.counts > 0)
         sample, (groups, labels) = sample.select(kept), subgroups.find_groups(frame[by][kept])
+        withheld = analysis.covariates.flag_withheld(frame[kept])
         sizes = sample.sources @ np.eye(len(labels), dtype=int)[groups]
         if sizes.min() < MIN_ARM_ROWS:
             arm, group = np.unravel_index(sizes.argmin(), sizes.shape)
@@ -123,7 +124,7 @@ class Answers:
                 ' another, or leave its rows out.'
             )
         weights, rng = analysis.study.weighting.weigh(sample), np.random.default_rng(analysis.seed)
-        means = subgroups.estimate_groups(sample, weights, groups, rng)
+        means = subgroups.estimate_groups(sample, weights, groups, withheld, rng)
         rows = [
             {'group': label, 'rows': int((groups == at).sum())}
             | compare_means(means, 2 * at, 2 * at + 1, scale, self.level)

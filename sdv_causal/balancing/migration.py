@@ -8,6 +8,7 @@ import numpy as np
 from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.designs.averages import TwoArms
 from sdv_causal.balancing.inference.means import Means
+from sdv_causal.balancing.inputs.covariates import Covariate, Covariates, can_impute, count_flagged
 from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.balancing.inputs.treatment import Arms
 from sdv_causal.balancing.reporting.diagnostics import Diagnostics
@@ -16,6 +17,8 @@ from sdv_causal.balancing.study import Study
 from sdv_causal.balancing.support.overlap import Overlap
 from sdv_causal.balancing.support.propensity import LEAST_CHANCE
 from sdv_causal.balancing.weights.weighting import Weighting
+from sdv_causal.encoding.table import TableEncoder
+from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.storage import Parts
 
 _WEIGHTED_ARMS = {'ATT': [0], 'ATE': [0, 1], 'ATC': [1]}
@@ -32,6 +35,27 @@ def _build_means(
         np.zeros((3, 2)),
         np.array([-np.inf, np.inf]),
     )
+
+
+def _build_covariates(
+    encoder: TableEncoder, imputer: CausalModel | None, features: list[list[int]], fills: np.ndarray
+) -> Covariates:
+    columns = []
+    for position, (name, column) in enumerate(zip(encoder.names, encoder.columns, strict=True)):
+        own = [at for at, (source, _) in enumerate(features) if source == position]
+        rows = int(column.class_counts.sum())
+        missing = int(column.class_counts[-1]) * column.has_missing
+        counts = (column.level_share * column.class_counts[column.level_class]).round().numpy()
+        covariate = Covariate(
+            name,
+            [features[at][1] for at in own],
+            fills[own],
+            can_impute(rows - missing, missing),
+            count_flagged(counts, rows),
+            None if column.is_number else len(counts),
+        )
+        columns.append(covariate)
+    return Covariates(columns, encoder, imputer)
 
 
 def _build_study(old: Any) -> Study:
@@ -68,6 +92,7 @@ def _build_analysis(**fields: Any) -> Analysis:
 # No part of a later format may take one of these tags.
 FORMAT_1_PARTS: Parts = {
     'analysis': _build_analysis,
+    'covariates': _build_covariates,
     'estimate': _build_means,
     'question': SimpleNamespace,
     'study': SimpleNamespace,

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 from sdv.errors import NotFittedError
@@ -37,6 +38,9 @@ class StudyResults:
 
     @abstractmethod
     def _get_settings(self) -> tuple[Request, GameSettings]: ...
+
+    @abstractmethod
+    def _find_subjects(self, frame: pd.DataFrame) -> np.ndarray | None: ...
 
     def _get_analysis(self) -> Analysis:
         if self._analysis is None:
@@ -90,7 +94,8 @@ class StudyResults:
         refuse_consequence(self._table, question.treatment.column, question.outcome, str(by))
         needed = [question.treatment.column, question.outcome, request.get_name('cluster_column')]
         require_columns(frame, [*filter(None, needed), *question.covariates])
-        clusters = find_clusters(frame, self._table, request, question.covariates).codes
+        subjects = None if request.cluster_column is not None else self._find_subjects(frame)
+        clusters = find_clusters(frame, request, subjects, question.covariates).codes
         return answers.tabulate_subgroups(frame, str(by), clusters, scale)
 
     def get_subgroup_plot(

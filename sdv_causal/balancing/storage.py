@@ -7,7 +7,7 @@ from sdv_causal.balancing.designs.instrument import Compliers
 from sdv_causal.balancing.designs.sensitivity import Exposure
 from sdv_causal.balancing.designs.survival import Survival
 from sdv_causal.balancing.inference.means import Means
-from sdv_causal.balancing.inputs.covariates import Covariates
+from sdv_causal.balancing.inputs.covariates import Covariate, Covariates
 from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.balancing.inputs.roles import Reader
 from sdv_causal.balancing.inputs.treatment import Arms, Doses
@@ -38,7 +38,8 @@ BALANCER_PARTS: Parts = {
     'arms': Arms,
     'averages': Averages,
     'compliers': Compliers,
-    'covariates': Covariates,
+    'covariate': Covariate,
+    'covariates_2': Covariates,
     'diagnostics': Diagnostics,
     'dose_curve': Curve,
     'doses': Doses,

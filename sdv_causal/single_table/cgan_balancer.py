@@ -1,7 +1,7 @@
 """The synthesizer that balances an observational study and samples it as a randomised trial."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,19 +10,21 @@ from sdv.errors import SynthesizerInputError
 
 from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.inputs.request import Estimand, Request
+from sdv_causal.balancing.inputs.roles import require_columns
+from sdv_causal.balancing.inputs.treatment import MAX_ARMS
 from sdv_causal.balancing.results import StudyResults
 from sdv_causal.balancing.storage import BALANCER_PARTS
 from sdv_causal.balancing.trial.calibration import carry_effects
 from sdv_causal.balancing.trial.model import fit_trial
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.balancing.weights.weighting import Method
-from sdv_causal.scm.model import CausalModel, choose_device
+from sdv_causal.encoding.people import People
+from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.settings import Settings
-from sdv_causal.scm.storage import from_plain, to_plain
 from sdv_causal.single_table.base import BaseCausalSynthesizer
 from sdv_causal.single_table.constraints import constraint_columns
-from sdv_causal.single_table.fitting import Tables
-from sdv_causal.tables import get_frame
+from sdv_causal.single_table.fitting import Origin, Tables
+from sdv_causal.tables import TableMetadata, get_frame
 
 
 class CGANBalancer(BaseCausalSynthesizer, StudyResults):
@@ -49,6 +51,8 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
         outcome_value: The outcome's level whose chance is compared, if that is not obvious.
         subject_column: The column that says whom each row is about. By default subjects are
             looked for; ``False`` says that the rows are independent.
+        min_subjects: How many subjects must hold a value for it to be sampled or saved. Effects
+            are estimated on all values.
         cluster_column: The groups whose rows are not independent, such as schools. By default the
             subjects; ``False`` says that there are none.
         weight_column: Survey weights: how many people each row stands for.
@@ -63,6 +67,9 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
         enforce_rounding: Whether sampled numbers keep their observed resolution.
         locales: For made-up PII.
     """
+
+    _stored = ('_model', '_analysis')
+    _stored_parts = BALANCER_PARTS
 
     def __init__(
         self,
@@ -79,6 +86,7 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
         *,
         outcome_value: Any = None,
         subject_column: Hashable | Literal[False] | None = None,
+        min_subjects: int = 5,
         cluster_column: Hashable | Literal[False] | None = None,
         weight_column: Hashable | None = None,
         event_column: Hashable | None = None,
@@ -95,6 +103,8 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
             enforce_min_max_values,
             enforce_rounding,
             locales,
+            subject_column=subject_column,
+            min_subjects=min_subjects,
             random_state=random_state,
             verbose=verbose,
             enable_gpu=False,
@@ -110,7 +120,6 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
         self.trim = trim
         self.discriminator_steps = discriminator_steps
         self.outcome_value = outcome_value
-        self.subject_column = subject_column
         self.cluster_column = cluster_column
         self.weight_column = weight_column
         self.event_column = event_column
@@ -122,19 +131,32 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
 
     def _get_settings(self) -> tuple[Request, GameSettings]:
         try:
-            request = Request(
-                **{field.name: getattr(self, field.name) for field in fields(Request)}
-            )
+            asked = {field.name: getattr(self, field.name) for field in fields(Request)}
             game = self.iterations, self.discriminator_steps, self.batch_size, self.verbose
-            return request, GameSettings(*game)
+            return Request(**asked), GameSettings(*game)
         except ValueError as error:
             raise SynthesizerInputError(str(error)) from None
 
-    def _prepare(self, data: Tables, typical: Any) -> dict[str, pd.DataFrame]:
-        """Keep the ids and PII that can group rows. SDV drops them, since it makes them up."""
-        ((name, processed),) = super()._prepare(data, typical).items()
+    def _get_exempt_columns(self) -> list[str]:
+        return self._get_settings()[0].measured_columns
+
+    @property
+    def _study_table(self) -> TableMetadata:
+        """A covariate that the user names is adjusted for, even if its values must be made up."""
+        return self._table if self.covariate_columns is None else self._declared_table
+
+    def _find_subjects(self, frame: pd.DataFrame) -> np.ndarray | None:
+        columns = self._protection.subject_columns if self._protection else []
+        if not columns:
+            return None
+        require_columns(frame, columns)
+        return frame.groupby(columns, dropna=False, observed=True, sort=False).ngroup().to_numpy()
+
+    def _prepare(self, data: Tables, origin: Origin) -> dict[str, pd.DataFrame]:
+        """Keep the made-up columns that the study may need, which SDV drops."""
+        ((name, processed),) = super()._prepare(data, origin).items()
         frame, request = get_frame(self._own_copy(data)), self._get_settings()[0]
-        named = [request.get_name(argument) for argument in ('subject_column', 'cluster_column')]
+        named = [request.get_name('cluster_column'), *map(str, self.covariate_columns or ())]
         groups = {
             column: cells.array
             for column, cells in frame.items()
@@ -148,7 +170,7 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
 
     def _fit(self, processed: pd.DataFrame) -> None:
         processor, (request, game) = self._data_processor, self._get_settings()
-        roles = request.assign_roles(self._table)
+        roles = request.assign_roles(self._study_table)
         for name in request.measured_columns:
             if name in self._rewritten or not processor.is_direct(name):
                 raise SynthesizerInputError(
@@ -164,8 +186,11 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
 
         seed = int(np.random.SeedSequence(self.random_state).generate_state(1)[0])
         frame = frame.assign(**groups)
-        analysis, population = Analysis.fit(frame, self._table, request, game, seed)
-        self._model = self._fit_trial(processed, analysis, pre_treatment, population)
+        # An exempt number would also keep its extremes, so only columns of levels are.
+        exempt = [name for name in self._people.exempt if processed[name].nunique() <= MAX_ARMS]
+        people = replace(self._people, exempt=exempt)
+        analysis, likeness = Analysis.fit(frame, self._study_table, request, game, people, seed)
+        self._model = self._fit_trial(processed, analysis, pre_treatment, likeness, people)
         self._analysis = analysis
 
     def _fit_trial(
@@ -173,7 +198,8 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
         processed: pd.DataFrame,
         analysis: Analysis,
         pre_treatment: list[str],
-        population: np.ndarray,
+        likeness: np.ndarray,
+        people: People,
     ) -> CausalModel:
         processor, question = self._data_processor, analysis.question
         linked = [
@@ -185,7 +211,8 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
             processor.describe(processed),
             question,
             pre_treatment,
-            population,
+            likeness,
+            people,
             linked,
             Settings('likelihood', verbose=self.verbose, enable_gpu=False),
             analysis.seed,
@@ -209,15 +236,3 @@ class CGANBalancer(BaseCausalSynthesizer, StudyResults):
         earlier = {*pre_treatment, *(added if self._rewritten - later else ())}
         outputs = {output for name in earlier for output in processor.outputs(name)}
         return [name for name in processed if name in outputs]
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = {**self.__dict__, '_model': None, '_analysis': None}
-        state['_parts'] = to_plain([self._model, self._analysis], BALANCER_PARTS)
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = {field.name: None for field in fields(Request)} | state
-        parts = from_plain(
-            self.__dict__.pop('_parts'), choose_device(self.enable_gpu), BALANCER_PARTS
-        )
-        self._model, self._analysis = parts

@@ -2,9 +2,8 @@
 
 import pytest
 from sdv.metadata import Metadata
-from sdv.utils import load_synthesizer
 
-from sdv_causal import CGANBalancer
+from sdv_causal import CGANBalancer, load
 from sdv_causal.datasets.observational import simulate_study
 
 
@@ -37,11 +36,11 @@ def fit():
 
 @pytest.fixture
 def reopen(tmp_path):
-    def save_and_load(balancer):
-        balancer.save(tmp_path / 'balancer.pkl')
-        return load_synthesizer(tmp_path / 'balancer.pkl')
+    def export_and_load(balancer):
+        balancer.export(tmp_path / 'balancer.zip')
+        return load(tmp_path / 'balancer.zip')
 
-    return save_and_load
+    return export_and_load
 
 
 @pytest.fixture(scope='session')

@@ -40,7 +40,10 @@ def test_subjects_are_clusters_without_being_asked(fit, rng):
     rows = pd.DataFrame({'patient': [f'P{number}' for number in patient], 'treated': patient % 2})
     rows['outcome'] = rng.normal(rng.normal(size=100)[patient], 0.5)
     with pytest.warns(UserWarning, match="100 subjects: column 'patient' repeats"):
-        effect = fit(rows, sdtypes={'patient': 'id'}).estimate_effect()
+        balancer = fit(rows, sdtypes={'patient': 'id'})
+    effect, trial = balancer.estimate_effect(), balancer.sample(600)['study']
+    assert trial.groupby('patient')['treated'].nunique().tolist() == [1] * 100
+    assert not trial['patient'].isin(rows['patient']).any()
     means = rows.groupby(['treated', 'patient'])['outcome'].mean()
     plain = np.sqrt(means.groupby('treated').var().sum() / 50)
     assert effect.std_error == pytest.approx(plain, rel=0.1)

@@ -9,7 +9,6 @@ from sdv_causal.balancing.inputs.clusters import find_clusters
 from sdv_causal.balancing.inputs.leakage import refuse_leaks
 from sdv_causal.balancing.inputs.request import Request
 from sdv_causal.balancing.support.overlap import OverlapError
-from sdv_causal.tables import infer_table_metadata
 
 
 def test_no_event_in_a_small_arm_is_no_evidence(fit, rng):
@@ -121,7 +120,7 @@ def discrete(size, seed, columns=4):
 
 def count_units(rows):
     request, covariates = Request('treated', 'outcome'), list(rows.columns[:-2])
-    return find_clusters(rows, infer_table_metadata(rows), request, covariates).codes.max() + 1
+    return find_clusters(rows, request, None, covariates).codes.max() + 1
 
 
 @pytest.mark.parametrize('size', [100, 1000, 10_000])

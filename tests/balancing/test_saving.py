@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 from sdv.utils import load_synthesizer
 
+from sdv_causal import load
+from tests.helpers import find_stored
+
 FIXTURES = Path(__file__).parent / 'fixtures'
 ROW_METHODS = ('predict_effects', 'get_weights', 'transform')
 
@@ -51,3 +54,28 @@ def test_a_stored_balancer_gives_its_stored_answers(stem):
     pd.testing.assert_frame_equal(loaded.sample(len(trial))['study'], trial, atol=0.01, rtol=0.01)
     for name in ROW_METHODS:
         np.testing.assert_allclose(getattr(loaded, name)(trial.dropna()), answers[name], atol=0.01)
+
+
+def test_what_few_subjects_hold_is_adjusted_for_but_neither_saved_nor_sampled(fit, rng, tmp_path):
+    ward = np.append(np.repeat(np.arange(60), 4), rng.integers(60, 63, 240))
+    level = rng.normal(size=63)[ward]
+    rows = pd.DataFrame({'ward': [f'ward-{number}-x' for number in ward]})
+    rows['treated'] = np.tile([0, 1, 0, 1], 120) | np.tile([1, 0, 0, 0], 120) & (level > 0)
+    rows['income'] = rng.lognormal(10, 1, 480).round(2)
+    rows['payout'] = np.append([123456.78, 98765.43], np.zeros(478))
+    rows['scan'] = np.where(rng.random(480) < 0.2, np.nan, rng.normal(50, 9, 480).round(4))
+    rows['outcome'] = (3 * level + rng.normal(size=480)).round(5)
+    with pytest.warns(UserWarning, match='ward'):
+        balancer = fit(rows, sdtypes={'ward': 'categorical', 'payout': 'numerical'})
+    effect = balancer.estimate_effect()
+    assert effect.ci_low < 0 < effect.ci_high < 0.45
+
+    balancer.export(tmp_path / 'balancer.zip')
+    rare = [*rows['ward'][:240:4], *rows['payout'][:2], *rows['scan'].dropna()]
+    rare += [*rows['income'], *rows['outcome']]
+    assert find_stored(tmp_path / 'balancer.zip', rare) == []
+    loaded = load(tmp_path / 'balancer.zip')
+    assert not loaded.sample(2000)['study'].isin(rare[:62]).any(axis=None)
+    assert loaded.get_weights(rows).equals(balancer.get_weights(rows))
+    groups = loaded.estimate_subgroup_effects(rows.assign(odd=ward % 2), 'odd')
+    assert (groups['ci_low'] < 0).all() and (groups['ci_high'] < 0.7).all()

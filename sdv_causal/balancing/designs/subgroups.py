@@ -34,10 +34,17 @@ def find_groups(column: pd.Series) -> tuple[np.ndarray, list]:
 
 
 def estimate_groups(
-    sample: Sample, weights: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+    sample: Sample,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    more: np.ndarray,
+    rng: np.random.Generator,
 ) -> Means:
-    """Return both arms' means in each group. ``weights`` balance the groups taken together."""
-    flags = np.eye(groups.max() + 1)[groups, 1:]
+    """Return both arms' means in each group.
+
+    ``weights`` balance the groups taken together, and ``more`` holds further covariates.
+    """
+    flags = np.hstack([np.eye(groups.max() + 1)[groups, 1:], more])
     flags = np.broadcast_to(flags, (len(sample.covariates), *flags.shape))
     sample = replace(sample, covariates=np.dstack([sample.covariates, flags]))
     scaler = Scaler.fit(np.vstack(list(sample.covariates)))

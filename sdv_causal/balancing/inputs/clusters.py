@@ -8,8 +8,6 @@ import pandas as pd
 from sdv_causal.balancing.inputs import coding
 from sdv_causal.balancing.inputs.request import Request
 from sdv_causal.encoding.levels import MIN_LEVEL_ROWS
-from sdv_causal.privacy.subjects import find_subjects
-from sdv_causal.tables import TableMetadata
 
 MIN_ARM_CLUSTERS = 3
 _MIN_COPIED_SHARE = 0.1
@@ -27,21 +25,17 @@ class Clusters:
 
 
 def find_clusters(
-    frame: pd.DataFrame, table: TableMetadata, request: Request, covariates: list[str]
+    frame: pd.DataFrame, request: Request, subjects: np.ndarray | None, covariates: list[str]
 ) -> Clusters:
-    """Return the named clusters, or else the subjects, or else the groups of copied rows."""
+    """Return the named clusters, or else the ``subjects``, or else the groups of copied rows."""
     if (name := request.get_name('cluster_column')) is not None:
         coding.require_complete(frame[name], f'Cluster column {name!r}')
         return Clusters(pd.factorize(frame[name])[0], f'clusters of {name}', name)
     single = Clusters(np.arange(len(frame)))
     if request.cluster_column is False or request.subject_column is False:
         return single
-    cure = 'Pass subject_column=False if the rows are independent.'
-    named = request.get_name('subject_column')
-    if subjects := find_subjects(frame, table, named):
-        column = subjects.columns[0] if len(subjects.columns) == 1 else None
-        notice = f'{subjects.reason} Intervals count subjects, not rows. {cure}'
-        return Clusters(subjects.codes, 'subjects', column, notice * subjects.is_detected)
+    if subjects is not None:
+        return Clusters(subjects, 'subjects', request.get_name('subject_column'))
     if (outcome := request.get_name('outcome_column')) is None:
         return single
     causes = frame[[str(request.treatment_column), *covariates]]
@@ -49,7 +43,7 @@ def find_clusters(
         return single
     notice = (
         f'The {len(frame):,} rows are copies of {codes.max() + 1:,}, far beyond chance. Intervals'
-        f' count each set of copies once. {cure}'
+        ' count each set of copies once. Pass subject_column=False if the rows are independent.'
     )
     return Clusters(codes, 'sets of identical rows', None, notice)
 

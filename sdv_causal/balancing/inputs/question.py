@@ -51,7 +51,11 @@ class Question:
 
     @classmethod
     def read(
-        cls, frame: pd.DataFrame, table: TableMetadata, request: Request
+        cls,
+        frame: pd.DataFrame,
+        table: TableMetadata,
+        request: Request,
+        subjects: np.ndarray | None,
     ) -> tuple['Question', Clusters]:
         """Check the columns, find their levels, and tell which rows are independent."""
         roles, columns = request.assign_roles(table), table['columns']
@@ -78,7 +82,7 @@ class Question:
 
         weight = request.get_name('weight_column')
         named = request.measured_columns
-        clusters = grouping.find_clusters(frame, table, request, roles.covariates)
+        clusters = grouping.find_clusters(frame, request, subjects, roles.covariates)
         if request.cluster_column is None:
             others = frame.drop(columns=named)
             grouping.refuse_hidden_clusters(others, arms, clusters)

@@ -11,7 +11,7 @@ from sdv_causal.balancing.inputs import coding
 from sdv_causal.tables import to_numbers
 
 MIN_ARM_ROWS = 5
-_MAX_ARMS, _MAX_NUMERIC_ARMS = 12, 6
+MAX_ARMS, _MAX_NUMERIC_ARMS = 12, 6
 _MAX_BANDS, _BAND_ROWS = 5, 50
 _TAIL = 0.025
 _CONTROL_LABELS = ('control', 'placebo', 'untreated', 'none', 'no')
@@ -100,20 +100,20 @@ def find_treatment(column: pd.Series, sdtype: str, treated_value: Any) -> Arms:
     """Tell what kind of treatment a column is, and check that each arm has rows enough."""
     subject = f'Treatment column {column.name!r}'
     levels = coding.get_levels(column, subject)
-    most = _MAX_NUMERIC_ARMS if sdtype == 'numerical' else _MAX_ARMS
+    most = _MAX_NUMERIC_ARMS if sdtype == 'numerical' else MAX_ARMS
     is_thin = len(levels) > 2 and column.value_counts().min() < MIN_ARM_ROWS
     if coding.holds_numbers(column) and (len(levels) > most or is_thin and sdtype != 'categorical'):
         if treated_value is not None:
             raise ValueError(f'{subject} is a dose, so it has no treated_value. Leave that out.')
         return Doses.find(column)
-    if not 2 <= len(levels) <= _MAX_ARMS:
+    if not 2 <= len(levels) <= MAX_ARMS:
         cure = (
             'The table needs both treated and control rows.'
             if len(levels) < 2
             else 'Merge levels into fewer.'
         )
         raise ValueError(
-            f'{subject} must have 2 to {_MAX_ARMS} levels, and has {len(levels)}:'
+            f'{subject} must have 2 to {MAX_ARMS} levels, and has {len(levels)}:'
             f' {coding.show(levels)}. {cure}'
         )
     treated = None

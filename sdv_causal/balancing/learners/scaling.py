@@ -6,6 +6,7 @@ import numpy as np
 
 _RANK_LEVELS = np.linspace(0.02, 0.98, 25)
 _MAX_SCORE = 6
+_HIDDEN_EXTREMES = 5
 
 
 @dataclass
@@ -24,9 +25,16 @@ class Scaler:
         low, high = covariates.min(axis=0), covariates.max(axis=0)
         is_number = ((covariates > low) & (covariates < high)).any(axis=0)
         scales = np.where(is_number, covariates.std(axis=0), np.where(high > low, high - low, 1))
-        centres = covariates.mean(axis=0)
+        # All are rounded, so that no row's value can be worked out from them.
+        unit = 10.0 ** (np.floor(np.log10(scales)) - 2)
+        centres, scales = (
+            np.round(each / unit) * unit for each in (covariates.mean(axis=0), scales)
+        )
+        centres = np.where(high > low, centres, low)
         numbers = ((covariates - centres) / scales)[:, is_number]
-        return cls(centres, scales, is_number, np.quantile(numbers, _RANK_LEVELS, axis=0).T)
+        tail = min(_HIDDEN_EXTREMES / len(covariates), 0.25)
+        quantiles = np.quantile(numbers, _RANK_LEVELS.clip(tail, 1 - tail), axis=0).T
+        return cls(centres, scales, is_number, quantiles.round(3))
 
     def standardise(self, covariates: np.ndarray) -> np.ndarray:
         """Return the standard scores of ``[..., columns]``."""
@@ -46,6 +54,12 @@ class Scaler:
 def _pad(covariates: np.ndarray) -> np.ndarray:
     """A randomised study may have no covariates, and a network needs one input."""
     return covariates if covariates.shape[-1] else np.zeros((*covariates.shape[:-1], 1))
+
+
+def round_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return a round number near the middle of each gap. The very middle would betray its ends."""
+    unit = 2.0 ** np.floor(np.log2((high - low) / 2))
+    return np.round((low + high) / 2 / unit) * unit
 
 
 def tame(scores: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from sdv_causal.balancing.learners.scaling import round_between
+
 LINE, ABOVE, BELOW, RISING, FALLING = range(5)
 _STEP_KNOTS, _HINGE_KNOTS = 31, 7
 _MAX_FACTORS = 4
@@ -17,6 +19,7 @@ _MAX_PARENTS = 48
 _SHORTLIST = 64
 _ROUNDS = 14
 _MIN_ROWS = 10  # A term that fewer rows hold would store their outcomes.
+_MIN_SIDE_ROWS = 5
 
 Term = tuple[int, ...]
 
@@ -57,13 +60,20 @@ def propose_factors(features: np.ndarray) -> Factors:
 
 
 def find_knots(values: np.ndarray, count: int) -> np.ndarray:
-    """Return up to ``count`` thresholds, each halfway between two values that occur."""
-    levels = np.unique(values)
+    """Return up to ``count`` thresholds, each between two values that occur."""
+    levels, sizes = np.unique(values, return_counts=True)
     below = np.arange(len(levels) - 1)
     if len(below) > count:
         quantiles = np.quantile(values, np.arange(1, count + 1) / (count + 1), method='lower')
         below = np.unique(np.minimum(np.searchsorted(levels, quantiles), len(levels) - 2))
-    return (levels[below] + levels[below + 1]) / 2
+    below = below[_find_inner(sizes)[below]]
+    return round_between(levels[below], levels[below + 1])
+
+
+def _find_inner(sizes: np.ndarray) -> np.ndarray:
+    """Flag the gaps between levels that single out no few extreme rows."""
+    under = sizes.cumsum()[:-1]
+    return (np.minimum(under, sizes.sum() - under) >= _MIN_SIDE_ROWS) | (len(sizes) == 2)
 
 
 @dataclass
@@ -178,11 +188,11 @@ class _Search:
             heights = self.coefficients[holders] @ _multiply(self.values, others)
             unexplained = self.residual + heights * self.values[factor]
             column = self.features[:, self.factors.columns[factor]]
-            levels, level = np.unique(column, return_inverse=True)
+            levels, level, sizes = np.unique(column, return_inverse=True, return_counts=True)
             gains = np.bincount(level, heights * (2 * unexplained - heights)).cumsum()[:-1]
             is_below = self.factors.kinds[factor] == BELOW
-            best = gains.argmax() if is_below else gains.argmin()
-            self.factors.knots[factor] = levels[best : best + 2].mean()
+            best = np.where(_find_inner(sizes), gains if is_below else -gains, -np.inf).argmax()
+            self.factors.knots[factor] = round_between(levels[best], levels[best + 1])
             self.values[factor] = (level <= best) == is_below
             self.residual = unexplained - heights * self.values[factor]
 

@@ -33,11 +33,12 @@ class Diagnostics:
         weights: np.ndarray,
         kept: np.ndarray,
         chances: np.ndarray,
-        labels: Sequence[str],
+        labels: Sequence[str | None],
         treatment: Arms,
     ) -> 'Diagnostics':
         """Summarise ``[imputations, rows]`` of weights, and ``[rows, arms]`` of chances."""
         balance = _tabulate_balance(sample, labels, weights)
+        balance = balance[balance.index.notna()]
         summary = _summarise_weights(sample, weights.mean(axis=0), kept, treatment.names)
         shares = _get_shares(sample, weights.mean(axis=0))
         scores = chances.T[1:] if sample.num_arms == 2 else chances.T
@@ -61,7 +62,9 @@ def _get_shares(sample: Sample, weights: np.ndarray) -> np.ndarray:
     return shares / shares.sum(axis=2, keepdims=True)
 
 
-def _tabulate_balance(sample: Sample, labels: Sequence[str], weights: np.ndarray) -> pd.DataFrame:
+def _tabulate_balance(
+    sample: Sample, labels: Sequence[str | None], weights: np.ndarray
+) -> pd.DataFrame:
     """Compare the arms on each covariate before and after weighting, averaged over imputations."""
     population = np.unique(sample.arms[sample.members])
     statistics = []

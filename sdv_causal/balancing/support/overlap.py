@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from sdv_causal.balancing.inference.sample import Sample
 from sdv_causal.balancing.learners.regression import Regression
-from sdv_causal.balancing.learners.scaling import Scaler
+from sdv_causal.balancing.learners.scaling import Scaler, round_between
 from sdv_causal.balancing.support.propensity import LEAST_CHANCE, Propensity
 
 _MAX_CAUSES = 5
@@ -111,7 +111,7 @@ class Overlap:
             for last in np.flatnonzero(is_empty)[-1:]:
                 # Between numbers a model can bridge a chance gap. Between levels it cannot.
                 if (is_rule := bool(absent[last] > surprising)) or is_flag:
-                    threshold = -float(levels[last : last + 2].mean())
+                    threshold = -float(round_between(levels[last], levels[last + 1]))
                     regions.append(Region(column, sign, threshold, is_rule))
         return replace(self, regions=regions)
 

@@ -15,6 +15,7 @@ from sdv_causal.balancing.inputs.coding import read_outcome
 from sdv_causal.balancing.inputs.question import Question
 from sdv_causal.balancing.inputs.roles import Reader
 from sdv_causal.balancing.inputs.treatment import Arms
+from sdv_causal.balancing.learners.networks import draw_by_weight
 from sdv_causal.balancing.trial.response import Nudge, Response
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.noise import make_generator
@@ -86,6 +87,9 @@ def _carry(model: CausalModel, cells: pd.Series, arms: Arms, target: _Target) ->
 
     # All arms get the same people and the same noise, so that little of it is left in the gap.
     people = model.redraw(model.blank(_CALIBRATION_ROWS), range(cause), stream(1))
+    if model.fixed:  # A subject counts once for each of its rows.
+        model.redraw(people, range(cause, len(model.columns)), stream(4))
+        people = people[:, draw_by_weight(model.count_rows(people).numpy(), _CALIBRATION_ROWS)]
     between = {column for column in model.upstream([child]) - {child} if column > cause}
     settings = pd.Series(arms.levels if doses is None else doses, dtype=object)
     wanted, levels = 0.0, encoder.encode_column(treatment, settings)

@@ -23,7 +23,7 @@ class Reading:
     def translate(self, values: Tensor) -> Tensor:
         if self.codes is None:
             return values
-        return self.codes[values.nan_to_num().long()].where(~values.isnan(), values)
+        return self.codes[values.nan_to_num().long()].where(values >= 0, values)
 
 
 @dataclass
