@@ -4,11 +4,13 @@ SDV's ``sdv_modules`` entry points attach the names in this module to its own cl
 """
 
 import os
+import sys
 
 import graphviz
 import networkx as nx
 from sdv.metadata import Metadata
 from sdv.metadata._single_table import _SingleTableMetadata
+from sdv.metadata.errors import InvalidMetadataError
 
 from sdv_causal.graph.drawing import draw_graph
 from sdv_causal.graph.reading import GraphSource, read_graph
@@ -18,6 +20,11 @@ from sdv_causal.graph.validation import CausalGraphError, validate_graph
 # SDV saves, loads and copies exactly the attributes of a table that _KEYS names.
 TABLE_KEYS = _SingleTableMetadata._KEYS | {METADATA_KEY}
 NO_GRAPH = None
+_validate_without_graphs = Metadata.validate
+
+
+class InvalidGraphError(CausalGraphError, InvalidMetadataError):
+    """The metadata holds a causal graph that is malformed, cyclic or stale."""
 
 
 def _get_table(metadata: Metadata, table_name: str | None) -> _SingleTableMetadata:
@@ -43,6 +50,24 @@ def set_causal_graph(self: Metadata, graph: GraphSource, table_name: str | None 
     validate_graph(dag, {'columns': {}} | table.to_dict())
     table.causal_graph = graph_to_dict(dag)
     table._updated = True
+
+
+def validate(self: Metadata) -> None:
+    """Validate the metadata, and each table's causal graph.
+
+    Raises:
+        InvalidMetadataError: If the metadata is invalid.
+    """
+    _validate_without_graphs(self)
+    # SDV's own code ignores the graph, and validates copies whose columns constraints have renamed.
+    if sys._getframe(1).f_globals.get('__name__', '').startswith('sdv.'):
+        return
+    for name, table in self.tables.items():
+        try:
+            if (graph := get_causal_graph(self, name)) is not None:
+                validate_graph(graph, table.to_dict())
+        except CausalGraphError as error:
+            raise InvalidGraphError(f'The metadata is not valid\nTable: {name}\n{error}') from None
 
 
 def get_causal_graph(self: Metadata, table_name: str | None = None) -> nx.DiGraph | None:

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 from sdv.cag import Inequality
 from sdv.metadata import Metadata
+from sdv.metadata.errors import InvalidMetadataError
 from sdv.single_table import GaussianCopulaSynthesizer
 
-from sdv_causal.graph.validation import CausalGraphError, validate_graph
+from sdv_causal.graph.validation import CausalGraphError
 
 GRAPH = 'dag { age -> dose -> relapse; age -- relapse; site }'
 ENTRY = {
@@ -96,7 +97,30 @@ def test_a_stale_graph_is_named(metadata):
     metadata.set_causal_graph(GRAPH)
     metadata.remove_column('dose')
     with pytest.raises(CausalGraphError, match="(?s)'dose' is not a column.*remove_column.*stale"):
-        validate_graph(metadata.get_causal_graph(), metadata.to_dict()['tables']['patients'])
+        metadata.validate()
+
+
+@pytest.mark.parametrize(
+    ('change', 'message'),
+    [
+        ({'edges': [['age', 'dose'], ['dose', 'age']]}, 'has a cycle: age -> dose -> age'),
+        ({'nodes': ['contact']}, "'contact' is not modelled"),
+        ({'unorientated': []}, "'unorientated' is not known"),
+    ],
+)
+def test_validate_catches_an_edited_graph(metadata, change, message):
+    metadata.set_causal_graph(GRAPH)
+    metadata.validate()
+    entries = metadata.to_dict()
+    entries['tables']['patients']['causal_graph'] |= change
+    with pytest.raises(InvalidMetadataError, match=f'(?s)Table: patients.*{message}'):
+        Metadata.load_from_dict(entries).validate()
+
+
+def test_a_decomposed_accent_finds_its_column():
+    metadata = Metadata.load_from_dict({'tables': {'table': describe('âge', 'dose')}})
+    metadata.set_causal_graph('a\u0302ge -> dose')
+    assert list(metadata.get_causal_graph().edges) == [('âge', 'dose')]
 
 
 def test_an_unoriented_edge_is_drawn_differently(metadata):
