@@ -1,6 +1,9 @@
 """A known Bayesian network, read from a BIF file or a pgmpy model."""
 
+import gzip
 import os
+import re
+import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -50,6 +53,20 @@ class GaussianNode:
 
 Oracle = dict[str, TableNode | GaussianNode]
 
+# A table's `default` row, which stands for every row that is not listed.
+_DEFAULT_ROW = re.compile(
+    r'(probability\s*\(\s*([^|)]+?)\s*(?:\|[^)]*)?\)\s*\{(?:[^}]*;)?\s*)default\s([^;}]*);'
+)
+
+
+def _read_text(path: Path) -> str:
+    opener = gzip.open if path.suffix.lower() == '.gz' else open
+    try:
+        with opener(path, 'rt', encoding='utf-8-sig') as file:
+            return file.read()
+    except (UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f'The oracle {path} is not a BIF file in UTF-8, plain or .gz.') from error
+
 
 @lru_cache(maxsize=4)  # Parsing takes far longer than scoring.
 def _parse_bif(text: str) -> Any:
@@ -59,14 +76,27 @@ def _parse_bif(text: str) -> Any:
         raise ImportError(
             "Reading a BIF file needs pgmpy. Install it with `pip install 'sdv-causal[bif]'`."
         ) from error
-    return BIFReader(string=text).get_model()
+    try:
+        # pgmpy takes a default row for the whole table, and leaves rows that are absent at zero.
+        model = BIFReader(string=_DEFAULT_ROW.sub(r'\1', text) + '\n').get_model()
+        for _, name, row in _DEFAULT_ROW.findall(text):
+            rows = np.moveaxis(model.get_cpds(name).values, 0, -1)
+            rows[rows.sum(axis=-1) == 0] = np.array(row.replace(',', ' ').split(), float)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"The oracle's BIF file cannot be read: {error}") from error
+    for cpd in model.get_cpds():
+        if not cpd.values.sum(axis=0).all():
+            raise ValueError(
+                f"The oracle's table of {cpd.variable!r} lacks a row. Add it, or a default row."
+            )
+    return model
 
 
 def read_oracle(source: Any) -> Oracle:
     """Return the nodes of a BIF file, or of a discrete or linear Gaussian pgmpy model."""
     model = source
     if isinstance(source, str | os.PathLike):
-        model = _parse_bif(Path(source).read_text(encoding='utf-8-sig'))
+        model = _parse_bif(_read_text(Path(source)))
     if not hasattr(model, 'get_cpds'):
         raise TypeError(
             f"`oracle` must be a BIF file's path or a pgmpy model, not {type(source).__name__}."

@@ -1,5 +1,7 @@
 """L_syn and L_test, against row-by-row sums and known densities."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,17 @@ def test_l_syn_floors_impossible_and_unknown_states(oracle):
     ]
     score = BNSyntheticLikelihood.compute(real, synthetic, oracle=oracle)
     assert score == pytest.approx(np.mean(logs))
+
+
+def test_a_compressed_file_with_default_rows(oracle, tmp_path):
+    rows, path = draw_lawns(100, 0), tmp_path / 'lawn.bif.gz'
+    text = BIF.replace('(FALSE)', 'default').replace('table', 'default').rstrip()
+    path.write_bytes(gzip.compress(text.encode()))
+    scores = [BNSyntheticLikelihood.compute(rows, rows, oracle=each) for each in (oracle, path)]
+    assert scores[0] == scores[1]
+    oracle.write_text(BIF.replace('(FALSE) 0.6, 0.3, 0.1;', ''))
+    with pytest.raises(ValueError, match="table of 'grass' lacks a row"):
+        BNSyntheticLikelihood.compute(rows, rows, oracle=oracle)
 
 
 def test_l_test_refits_the_oracles_structure(oracle):
