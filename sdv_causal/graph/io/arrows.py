@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+import networkx as nx
+
 from sdv_causal.graph.io import grammar
 from sdv_causal.graph.io.building import GraphBuilder
 from sdv_causal.graph.io.grammar import COMMENT, QUOTED, spell
@@ -247,3 +249,15 @@ def parse(text: str, builder: GraphBuilder) -> None:
             if attributes.keys() & {'latent', 'unobserved', 'selected'}:
                 raise CausalGraphError("A node's mark is on an edge. Give it a line of its own.")
             builder.add_edge(names[left], names[right], _draw_arrow(arrow, attributes), attributes)
+
+
+def write_dot(graph: nx.DiGraph) -> str:
+    """Return DOT for people to edit: an edge to a line, under the columns' own names."""
+
+    def quote(name: str) -> str:
+        return '"' + re.sub(r'["\\]', r'\\\g<0>', name) + '"'
+
+    lines = [quote(node) for node in graph if not graph.degree(node)]
+    for parent, child, oriented in graph.edges(data='oriented', default=True):
+        lines.append(f'{quote(parent)} -> {quote(child)}' + ('' if oriented else ' [dir=none]'))
+    return '\n    '.join(['digraph {', *lines]) + '\n}\n'

@@ -1,0 +1,1 @@
+"""The ``sdv-causal`` command, a thin layer over the Python interface."""
