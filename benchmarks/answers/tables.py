@@ -44,5 +44,5 @@ def load_table(name: str) -> pd.DataFrame:
     """Return a table as plain numbers."""
     package, columns = (TUNING | HELD_BACK)[name]
     rows = import_module(f'{package}.{name}').load_pandas().data[columns.split()]
-    rows = rows.astype(object).replace({'yes': '1', 'no': '0'})
+    rows = rows.astype(object).map(lambda cell: {'yes': 1, 'no': 0}.get(cell, cell))
     return rows.astype(float).round(6)

@@ -9,6 +9,7 @@ from torch import Tensor
 from sdv_causal.scm.rows import Rows
 
 _FAR = 1e6  # in standard deviations
+MISSING_BELOW = -1.5 * _FAR
 
 
 @dataclass

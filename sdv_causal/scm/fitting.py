@@ -13,6 +13,7 @@ from sdv_causal.scm import noise
 from sdv_causal.scm.adversarial import train_adversarially
 from sdv_causal.scm.calibration import calibrate
 from sdv_causal.scm.examples import Examples, keep_readable
+from sdv_causal.scm.exclusive import Group, find_exclusive_groups
 from sdv_causal.scm.likelihood import train_by_likelihood
 from sdv_causal.scm.main_effects.matching import match_main_effects
 from sdv_causal.scm.mechanism import Mechanism
@@ -65,13 +66,17 @@ def fit_model(
     groups = [[position[name] for name in group] for group in linked]
     given = {index for name, index in position.items() if name in inputs}
     size_column = table.encoder.size_column
+    exclusive = (
+        [] if settings.training == 'adversarial' else find_exclusive_groups(table.parts[-1].rows)
+    )
+    groups += [list(each.members) for each in exclusive if declared.keys().isdisjoint(each.members)]
     structure = complete_structure(table.parts[-1].rows, declared, groups, table.fixed, size_column)
 
     mechanisms: dict[int, Mechanism] = {}
     while table.parts:  # each is let go as soon as training has what it needs
         rows, children, num_held_out = table.parts.pop(0)
         families = {child: family for child, family in structure.items() if child in children}
-        started, targets = _start(rows, families, given, settings, monitor, generator)
+        started, targets = _start(rows, families, given, exclusive, settings, monitor, generator)
         protect(rows)
         rows, targets = keep_readable(rows, targets, num_held_out)
         examples = Examples(rows, targets, num_held_out)
@@ -92,13 +97,14 @@ def _start(
     rows: Rows,
     structure: Mapping[int, Family],
     given: Collection[int],
+    exclusive: Sequence[Group],
     settings: Settings,
     monitor: Monitor,
     generator: torch.Generator,
 ) -> tuple[list[Mechanism], dict[int, Targets]]:
     """Return the mechanisms in order, with a network for each that has something left to learn."""
     informed = settings.training != 'adversarial'
-    starts = start_mechanisms(rows, structure, given, generator, informed)
+    starts = start_mechanisms(rows, structure, given, exclusive, generator, informed)
     started = list(monitor.track(starts, 'Starting mechanisms', len(structure)))[::-1]
     for mechanism, targets in started:
         is_learnt = not informed or (mechanism.parents and mechanism.table is None)

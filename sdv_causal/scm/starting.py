@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from sdv_causal.encoding.modes import fit_modes
-from sdv_causal.scm.counts import IMPOSSIBLE, fit_exclusions, fit_table
+from sdv_causal.scm.counts import IMPOSSIBLE, RULED_OUT, fit_exclusions, fit_table
+from sdv_causal.scm.edges import add_edges
+from sdv_causal.scm.exclusive import Group, exclude
 from sdv_causal.scm.formula_search import find_formulas
 from sdv_causal.scm.formulas import evaluate_all, first_match
 from sdv_causal.scm.limits import find_limits
 from sdv_causal.scm.mechanism import Mechanism
-from sdv_causal.scm.mixture import MIXTURE_OUTPUTS
+from sdv_causal.scm.mixture import MIXTURE_OUTPUTS, pick
 from sdv_causal.scm.regression import fit_residual, fit_trends
 from sdv_causal.scm.residual import Trend
 from sdv_causal.scm.rows import Rows
@@ -40,6 +42,7 @@ def start_mechanisms(
     rows: Rows,
     families: Mapping[int, Family],
     given: Collection[int],
+    groups: Sequence[Group],
     generator: torch.Generator,
     informed: bool,
 ) -> Iterator[tuple[Mechanism, Targets]]:
@@ -56,7 +59,8 @@ def start_mechanisms(
             continue
         visible = {*family.parents, *family.spares}
         own = [bound for bound in bounds[child] if visible.issuperset(bound.line.parents)]
-        mechanism, targets = _start_mechanism(rows, child, family, own, generator, informed)
+        group = next((each for each in groups if child in each.members), None)
+        mechanism, targets = _start_mechanism(rows, child, family, own, group, generator, informed)
         if total := find_total(rows, mechanism):
             for term, bound in bound_terms(rows, child, total, list(families)):
                 bounds[term].append(bound)
@@ -71,6 +75,7 @@ def _start_mechanism(
     child: int,
     family: Family,
     bounds: Sequence[Bound],
+    group: Group | None,
     generator: torch.Generator,
     informed: bool,
 ) -> tuple[Mechanism, Targets]:
@@ -84,7 +89,7 @@ def _start_mechanism(
     if column.is_pooled and not column.is_number:
         cells = rows[child].nan_to_num(-1)
         mechanism.twin = next((p for p in guides if rows[p].nan_to_num(-1).equal(cells)), None)
-    if guides and not spares:
+    if guides and not spares and group is None:
         mechanism.table = fit_table(rows, child, parents)
     if mechanism.table is not None:
         return mechanism, Targets(choices)
@@ -97,7 +102,10 @@ def _start_mechanism(
         bound.add_to(mechanism.limits)
     # Where the later terms of a sum are all 0, this one takes exactly the room that is left.
     ends = [bound.line for bound in bounds]
-    mechanism.formulas = find_formulas(rows, child, guides, trends, ends)
+    if group is None:
+        mechanism.formulas = find_formulas(rows, child, guides, trends, ends)
+    if not mechanism.formulas:
+        add_edges(mechanism, rows, parents if informed else [])
     smooth, count = continuous, len(mechanism.formulas)
     if count:
         results = column.tidy(evaluate_all(mechanism.formulas, rows))
@@ -110,6 +118,11 @@ def _start_mechanism(
     needed.update(*(part.parents for part in (*trends, *mechanism.formulas)))
     mechanism.parents += [spare for spare in spares if spare in needed]
     mechanism.prior = _start_logits(mechanism, rows, choices, informed)
+    if group is not None:
+        mechanism.prior = exclude(mechanism, group, rows)
+        # The rows of withheld flags break the rule, and must not teach the column to do so.
+        logits = mechanism.outputs(rows).expand(-1, rows.size).log_softmax(0)
+        choices = choices.where(pick(logits, choices) > RULED_OUT, logits.argmax(0))
     if not column.has_continuous:
         return mechanism, Targets(choices)
     points = _start_mixture(mechanism, rows, trends, continuous, generator)

@@ -112,3 +112,35 @@ def test_outliers_follow_their_cause_whatever_shape_the_other_rows_have(rng):
     extreme = rows[rows['x'].abs() > 1e4]
 
     assert len(extreme) > 20 and np.allclose(extreme['y'], extreme['x'], rtol=0.02)
+
+
+@pytest.mark.parametrize('dtype, drop_first', [(int, False), (bool, False), (bool, True)])
+def test_one_hot_flags_stay_valid(rng, dtype, drop_first):
+    shares = 1 / np.arange(1, 25) ** (2 if dtype is bool else 1)
+    kinds = rng.choice(24, 1500, p=shares / shares.sum())
+    flags = pd.get_dummies(kinds, prefix='k', dtype=dtype, drop_first=drop_first)
+    rows = sample(fit(flags.assign(y=rng.normal(kinds == 1), other=rng.random(1500) < 0.3)), 5000)
+    counts = rows[flags.columns].sum(axis=1)
+
+    assert counts.max() == 1 and (drop_first or counts.min() == 1)
+    assert (rows[flags.columns].mean() - flags.mean()).abs().max() < 0.025
+    assert slope(rows['k_1'], rows['y']) == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize('graph', [None, [('age', 'pregnant')]])
+def test_a_level_keeps_to_its_range_of_a_number(rng, graph):
+    age = rng.integers(18, 80, 2000)
+    frame = pd.DataFrame({'age': age, 'pregnant': (age <= 45) & (rng.random(2000) < 0.25)})
+    rows = sample(fit(frame, graph), 20_000)
+
+    assert rows['age'][rows['pregnant']].max() == 45
+    assert distance(*(table['age'][table['pregnant']] for table in (rows, frame))) < 0.07
+    assert rows['pregnant'].mean() == pytest.approx(frame['pregnant'].mean(), abs=0.01)
+
+
+def test_a_shifted_bell_has_no_edge(rng):
+    frame = pd.DataFrame({'group': rng.random(1000) < 0.2})
+    frame['y'] = rng.normal(-2.0 * frame['group'])
+    rows = sample(fit(frame), 50_000)
+
+    assert rows['y'][rows['group']].max() > frame['y'][frame['group']].max()
