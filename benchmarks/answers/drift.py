@@ -25,7 +25,16 @@ def measure_table(name: str, has_graph: bool, seed: int) -> dict[str, float]:
     synthesizer.fit({TABLE_NAME: table})
     rows = synthesizer.sample(SAMPLED_ROWS)[TABLE_NAME]
     capped, whole = (measure_drift(real, rows, families) for real in (cap(table), table))
-    return {'mean': capped.mean(), 'worst': capped.max(), 'uncapped worst': whole.max()}
+    flags = [('linear', column) for column in families if table[column].nunique() == 2]
+    usual = capped.drop(flags)
+    return {
+        'mean': usual.mean(),
+        'worst': usual.max(),
+        'worst, uncapped': whole.drop(flags).max(),
+        'worst, least squares on two levels': capped.loc[
+            capped.index.difference(usual.index)
+        ].max(),
+    }
 
 
 def measure_tables(names: Iterable[str], has_graph: bool, seeds: range) -> pd.DataFrame:

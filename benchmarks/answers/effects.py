@@ -108,6 +108,6 @@ def quitting_smoking(seeds: range) -> pd.DataFrame:
         'its standard error': error,
         'lowest do()': found.min(),
         'highest do()': found.max(),
-        'range, in standard errors': np.ptp(found) / error,
+        'standard deviation, in standard errors': found.std(ddof=1) / error,
     }
     return pd.DataFrame(figures, index=['kg'])

@@ -15,6 +15,12 @@ TUNING = {
     'nhefs_complete': (_CAUSAL, ' '.join([*NHEFS_CONFOUNDERS, 'qsmk', 'wt82_71'])),
     'close_college': (_CAUSAL, 'black south smsa nearc4 married exper educ lwage'),
     'anes96': (_STATS, 'age educ income popul TVnews selfLR ClinLR DoleLR PID vote'),
+    'black_politicians': (
+        _CAUSAL,
+        'south totalpop medianhhincom blackpercent urbanpercent leg_black leg_senator leg_democrat'
+        ' treat_out responded',
+    ),
+    'modechoice': (_STATS, 'hinc psize mode ttme invc invt gc choice'),
 }
 HELD_BACK = {
     'Mroz': (_CAUSAL, 'age wc hc k5 k618 inc lwg lfp'),
@@ -24,12 +30,11 @@ HELD_BACK = {
         ' pre_takeup_rate takeup_survey',
     ),
     'thornton_hiv': (_CAUSAL, 'age distvct hiv2004 any tinc got'),
-    'black_politicians': (
+    'gov_transfers': (_CAUSAL, 'Age Education Income_Centered Participation Support'),
+    'adult_services': (
         _CAUSAL,
-        'south totalpop medianhhincom blackpercent urbanpercent leg_black leg_senator leg_democrat'
-        ' treat_out responded',
+        'age_cl appearance_cl asian_cl black_cl reg hot massage_cl llength unsafe lnw',
     ),
-    'modechoice': (_STATS, 'hinc psize mode ttme invc invt gc choice'),
 }
 
 

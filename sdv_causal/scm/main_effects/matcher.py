@@ -11,12 +11,14 @@ from sdv_causal.scm.main_effects.batch import Batch
 from sdv_causal.scm.main_effects.budget import rank_flags
 from sdv_causal.scm.main_effects.design import Design
 from sdv_causal.scm.main_effects.outcomes import Outcomes, list_missing, with_square
-from sdv_causal.scm.main_effects.pilot import Expectations, find_gaps
+from sdv_causal.scm.main_effects.pilot import Expectations, find_gaps, limit_bend
 from sdv_causal.scm.main_effects.push import Push, straighten
-from sdv_causal.scm.main_effects.solver import Equations, solve
+from sdv_causal.scm.main_effects.solver import Equations, Whitener, solve
 
 MIN_EVENTS = 5
 _MAX_ROUNDS = 5
+_MAX_PILOT_ROUNDS = 3
+_SMALL_GAP = 2.0  # in standard errors; one round closes nearly all of it
 _SMALL_PUSH = 0.15  # in scales; the nodes laid before it still describe the column
 _TORN = 2.0  # times the worst miss in any other row
 _SHIFT_PENALTY = 0.1  # keeps a weight finite where a term separates a class from the others
@@ -68,16 +70,37 @@ class Matcher:
         zeros = torch.zeros_like(equations.penalties)
         state = self._settle(equations, design, kept, weights, _State(zeros, outcomes, zeros))
         if drawn is not None and len(index := self._choose_complete(drawn)) > len(kept):
+            self._make_up_for(drawn, index, is_declared, equations, design, kept, weights, state)
+
+    def _make_up_for(
+        self,
+        drawn: Batch,
+        index: Tensor,
+        is_declared: bool,
+        equations: Equations,
+        design: Design,
+        kept: Tensor,
+        out: Tensor,
+        state: _State,
+    ) -> None:
+        """Offset the equations by what the drawn rows ``index`` leave of them, and solve again."""
+        outcomes, read = state.outcomes, design.read(drawn.rows, index)
+        _, expected = outcomes.respond((state.weights - state.start) @ equations.terms)
+        centres = self._centres(outcomes, kept)
+        real = Expectations(equations.terms, equations.instruments, expected, centres)
+        whitener = Whitener(equations.information(outcomes.response), equations.penalties)
+        offsets = torch.zeros_like(equations.penalties)
+        for _ in range(_MAX_PILOT_ROUNDS):
             others = drawn.list_present(self.push, None, self.generator).take(index)
-            moves = (state.weights - state.start) @ equations.terms
-            expected = state.outcomes.expect(state.outcomes.chances(moves))
-            terms = equations.terms, equations.instruments
-            real = Expectations(*terms, expected, self._centres(outcomes, kept))
-            read = design.read(drawn.rows, index)
             pilot = Expectations(*read, others.expected, self._centres(others, index))
-            is_odds = is_declared and len(weights) == 1
-            offsets = -find_gaps(equations, state.outcomes, real, pilot, is_odds)
-            self._settle(replace(equations, offsets=offsets), design, kept, weights, state)
+            gaps = find_gaps(equations, real, pilot, is_odds=is_declared and len(out) == 1)
+            before, offsets = (
+                offsets,
+                limit_bend(offsets - gaps, whitener, equations.is_free, is_declared),
+            )
+            state = self._settle(replace(equations, offsets=offsets), design, kept, out, state)
+            if whitener.measure(offsets - before) < _SMALL_GAP:
+                break
 
     def _set_up(
         self,

@@ -12,7 +12,7 @@ from torch import Tensor
 from sdv_causal.scm.examples import Examples
 from sdv_causal.scm.main_effects.batch import Batch
 from sdv_causal.scm.main_effects.budget import rank_flags, rank_terms, share_out
-from sdv_causal.scm.main_effects.design import affordable_terms
+from sdv_causal.scm.main_effects.design import affordable_terms, has_many_levels
 from sdv_causal.scm.main_effects.matcher import MIN_EVENTS, Matcher
 from sdv_causal.scm.main_effects.pilot import blank_pilot
 from sdv_causal.scm.main_effects.push import Push
@@ -82,7 +82,12 @@ def _blank_push(mechanism: Mechanism, parents: list[int], rows: Rows, shares: Te
         scale = float(left[~left.isnan()].std())
         scale = scale if scale > _EXACT * column.scale else 0.0
     height = len(classes) + 2 * bool(scale) + column.has_missing
-    return Push(parents, classes, scale, torch.zeros(height, len(ranks), device=rows.device))
+    weights = torch.zeros(height, len(ranks), device=rows.device)
+    is_additive = bool(mechanism.residual and mechanism.residual.trends) or (
+        not column.warp.knee and any(has_many_levels(rows, parent) for parent in parents)
+    )
+    is_free = not (len(column.levels) or mechanism.formulas or mechanism.limits.parents)
+    return Push(parents, classes, scale, weights, slides=bool(scale) and is_additive and is_free)
 
 
 def _fit_push(

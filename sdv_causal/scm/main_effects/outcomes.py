@@ -29,6 +29,7 @@ class Outcomes:
     directions: Tensor
     statistics: Tensor
     centres: Tensor | None = None  # from which each row's numbers count
+    slides: bool = False  # whether the pull moves the numbers and leaves their chances
 
     @classmethod
     def of_classes(cls, log_probs: Tensor, flags: Tensor) -> 'Outcomes':
@@ -40,15 +41,22 @@ class Outcomes:
         if len(kept) == self.log_probs.shape[1]:
             return self
         directions, statistics = self.directions[..., kept], self.statistics[..., kept]
-        return Outcomes(self.log_probs[:, kept], self.flags, directions, statistics, self.centres)
+        return Outcomes(
+            self.log_probs[:, kept], self.flags, directions, statistics, self.centres, self.slides
+        )
 
-    def chances(self, amounts: Tensor) -> Tensor:
+    def respond(self, amounts: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the chances under these further amounts, and the expected statistics."""
         logits = torch.addmm(self.log_probs, self.flags.T, amounts[: len(self.flags)])
-        for direction, amount in zip(self.directions, amounts[len(self.flags) :], strict=True):
-            logits.addcmul_(direction, amount)
-        return _softmax(logits)
+        for place in range(self.slides, len(self.directions)):
+            logits.addcmul_(self.directions[place], amounts[len(self.flags) + place])
+        expected = self._expect(chances := _softmax(logits))
+        if self.slides:
+            expected[-1] -= amounts[-2] * (expected[-2] + amounts[-2] / 2)
+            expected[-2] += amounts[-2]
+        return chances, expected
 
-    def expect(self, chances: Tensor) -> Tensor:
+    def _expect(self, chances: Tensor) -> Tensor:
         return torch.cat([self.flags @ chances, (self.statistics * chances).sum(1)])
 
     @cached_property
@@ -57,7 +65,7 @@ class Outcomes:
 
     @property
     def expected(self) -> Tensor:
-        return self.expect(self.own_chances)
+        return self._expect(self.own_chances)
 
     @cached_property
     def response(self) -> 'Response':
@@ -84,6 +92,8 @@ class Response:
             self._by_direction[row, column] += vecdot(
                 statistics[row], outcomes.directions[column], dim=0
             )
+        if outcomes.slides:
+            self._by_direction[0, 0], self._by_direction[1, 0] = 1, -means[0]
         self.own = torch.cat([shares * (1 - shares), self._by_direction.diagonal().T.abs()])
 
     def __call__(self, amounts: Tensor) -> Tensor:
@@ -130,7 +140,9 @@ def list_present(
         centres = totals / masses
     parts = [(logs, (numbers - centres).div_(push.scale).float(), z) for logs, numbers, z in parts]
     log_probs, gaps, spots = (torch.cat(part) for part in zip(*parts, strict=True))
-    return Outcomes(log_probs, flag(len(gaps)), with_square(spots), with_square(gaps), centres)
+    return Outcomes(
+        log_probs, flag(len(gaps)), with_square(spots), with_square(gaps), centres, push.slides
+    )
 
 
 def with_square(places: Tensor) -> Tensor:

@@ -13,9 +13,11 @@ from sdv_causal.scm.main_effects.outcomes import Outcomes
 from sdv_causal.scm.main_effects.solver import Equations, Whitener, solve
 from sdv_causal.scm.rows import Rows
 
-_ROWS_PER_REAL_ROW = (4, 25)  # with fewer, the pilot's own noise would undo most of the gain
-_MAX_ROWS = 40_000
+_ROWS_PER_REAL_ROW = (8, 22)  # with fewer, the pilot's own noise would undo most of the gain
+_MAX_ROWS = 80_000
 _MAX_CELLS = 1_000_000
+_DECLARED_BEND = 2.0
+_OTHER_BEND = 6.0
 _RIDGE = 1e-3
 
 
@@ -44,7 +46,7 @@ class Expectations(NamedTuple):
 
 
 def find_gaps(
-    equations: Equations, outcomes: Outcomes, real: Expectations, drawn: Expectations, is_odds: bool
+    equations: Equations, real: Expectations, drawn: Expectations, is_odds: bool
 ) -> Tensor:
     """Return what drawn rows leave of each equation, about the real rows' regression lines.
 
@@ -64,11 +66,17 @@ def find_gaps(
         misses = (real.uncentre(equations.observed) - slopes @ terms)[-1]
         spread = (curves[-1].square() - 2 * drawn.statistics[-1]).mean()
         gaps[-1, 0] = size * (misses.square().mean() - spread) / 2
-    # Past a standard error for each weight, a gap is the parents' flaw and must not bend a child.
-    whitener = Whitener(equations.information(outcomes.response), equations.penalties)
-    sizes = whitener.whiten(gaps * equations.is_free).flatten(1).norm(dim=1)
-    room = 1 + equations.is_free.sum(1).sqrt()
-    return gaps * (room / sizes).nan_to_num(0).clamp(max=1).float()[:, None]
+    return gaps * equations.is_free
+
+
+def limit_bend(offsets: Tensor, whitener: Whitener, is_free: Tensor, is_declared: bool) -> Tensor:
+    """Cut the offsets down to a few standard errors for each weight.
+
+    A larger gap is a flaw of the parents, which must not bend what a causal query reads.
+    """
+    room = (_DECLARED_BEND if is_declared else _OTHER_BEND) * (1 + is_free.sum(1).sqrt())
+    sizes = whitener.whiten(offsets).flatten(1).norm(dim=1)
+    return offsets * (room / sizes).nan_to_num(0).clamp(max=1).float()[:, None]
 
 
 def _fit_odds(equations: Equations) -> Tensor:

@@ -36,6 +36,8 @@ class Push:
     ``z`` is its place, and ``shift`` belongs to its class. Each amount is a row of ``weights``
     times the parents' terms. A last row shifts the log-odds of "missing", which the others leave
     as they are. Rows with a missing parent add ``gap_weights``.
+
+    A number that is a sum of effects and noise ``slides`` by its pull instead, whatever its shape.
     """
 
     parents: list[int]
@@ -43,6 +45,7 @@ class Push:
     scale: float  # 0 if the outcomes have no places, and there is no pull or squeeze
     weights: Tensor
     gap_weights: Tensor | None = None
+    slides: bool = False
 
     def amounts(self, rows: Rows) -> Tensor:
         terms = rows.terms(self.parents)
@@ -56,12 +59,13 @@ class Push:
         pushed = replace(conditional)
         if self.scale:
             pull, squeeze = amounts[len(self.classes) :][:2]
+            slide, pull = self.scale * self.slides * pull, pull * (not self.slides)
             places = self.place(conditional)
             log_factors = _log_factors(places.classes, pull, squeeze)
             if conditional.continuous is not None:
                 mixture, residual, trend = conditional.continuous
                 mixture, log_mass = _push_modes(mixture, places, pull, squeeze)
-                pushed.continuous = mixture, residual, trend
+                pushed.continuous = mixture, residual, trend + slide if self.slides else trend
                 if conditional.spikes is not None and places.spikes is not None:
                     values, shares = conditional.spikes.values, conditional.spikes.log_shares
                     factors = torch.cat(

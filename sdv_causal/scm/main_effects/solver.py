@@ -71,8 +71,8 @@ def solve(equations: Equations, outcomes: Outcomes, start: Tensor, weights: Tens
     """Improve on ``weights``. The ``outcomes`` are those under the weights ``start``."""
 
     def evaluate(weights: Tensor) -> tuple[Tensor, Tensor]:
-        chances = outcomes.chances((weights - start) @ equations.terms)
-        return chances, equations.errors(outcomes.expect(chances), weights)
+        chances, expected = outcomes.respond((weights - start) @ equations.terms)
+        return chances, equations.errors(expected, weights)
 
     response = outcomes.response
     errors = (
