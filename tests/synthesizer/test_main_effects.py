@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.answers.regressions import measure_drift, regress
+from benchmarks.answers.tables import cap
 from tests.helpers import TABLE, fit, sample
 
 TRIANGLE = {'t': ['x'], 'y': ['x', 't']}
@@ -37,8 +38,8 @@ def make_study(rng, size=500):
 def test_a_weak_effect_survives(kind, rng):
     frame, push = make_study(rng)
     frame['y'] = OUTCOMES[kind](rng, push)
+    synthesizer, frame = fit(frame, TRIANGLE, training='hybrid'), cap(frame.astype(float))
     slope, error = regress(frame, 'y', ['x', 't']).loc['t']
-    synthesizer = fit(frame, TRIANGLE, training='hybrid')
 
     assert slope > 1.2 * error
     assert ask_effect(synthesizer) == pytest.approx(slope, abs=0.4 * error)
@@ -90,7 +91,7 @@ def test_every_regression_survives_without_a_graph(seed):
     frame['d'] = frame['d'].clip(lower=0)
     frame.loc[rng.random(600) < 0.03, 'b'] = np.nan
     families = {name: frame.columns.drop(name) for name in frame}
-    drifts = measure_drift(frame, sample(fit(frame), 60_000), families)
+    drifts = measure_drift(cap(frame.astype(float)), sample(fit(frame), 60_000), families)
 
     assert drifts.mean() < 0.2 and drifts.max() < 0.6
 

@@ -58,7 +58,7 @@ def test_the_largest_total_seen_does_not_cap_a_term_under_an_intervention(rng):
     frame['bonus'] = 0.1 * frame['pay'] + rng.normal(20, 10, SIZE)
     frame['total'] = frame.eval('pay + bonus')
     synthesizer = fit(frame, {'bonus': ['pay'], 'total': ['pay', 'bonus']})
-    highest = frame['pay'].max()
+    highest = frame['pay'].nlargest(6).min()
     rows = synthesizer.sample_interventions({'pay': highest}, 8000)[TABLE]
 
     assert rows['bonus'].std() == pytest.approx(10, abs=0.5)

@@ -12,7 +12,7 @@ from sdv_causal.scm.main_effects.budget import rank_flags
 from sdv_causal.scm.main_effects.design import Design
 from sdv_causal.scm.main_effects.outcomes import Outcomes, list_missing, with_square
 from sdv_causal.scm.main_effects.pilot import Expectations, find_gaps, limit_bend
-from sdv_causal.scm.main_effects.push import Push, straighten
+from sdv_causal.scm.main_effects.push import Push
 from sdv_causal.scm.main_effects.solver import Equations, Whitener, solve
 
 MIN_EVENTS = 5
@@ -135,27 +135,35 @@ class Matcher:
         kept only if it came nearer to a solution.
         """
         weights, distance = solve(equations, state.outcomes, state.start, state.weights)
+        is_whole = True
         for _ in range(_MAX_ROUNDS):
-            if self._is_small((weights - state.start) @ equations.terms):
-                state = state._replace(weights=weights)
+            if is_whole and self._is_small(
+                (weights - state.start) @ equations.terms, state.outcomes
+            ):
                 break
             design.restore(weights, out)
             fresh = self.real.list_present(self.push, state.outcomes.centres, self.generator)
             judged = _State(weights, fresh.take(kept), weights)
             better, left = solve(equations, judged.outcomes, weights, weights)
-            if left < distance:
+            if is_whole := left < distance:
                 state, weights, distance = judged, better, left
             else:
                 weights = weights.lerp(state.weights, 0.6)
-        design.restore(state.weights, out)
-        return state
+        else:  # the numbers are out of reach, but shifts are exact and can still keep the classes
+            shifts = replace(equations, is_free=equations.is_free.clone())
+            shifts.is_free[-2:] = False
+            weights, _ = solve(shifts, state.outcomes, state.start, state.weights)
+        design.restore(weights, out)
+        return state._replace(weights=weights)
 
-    def _is_small(self, moves: Tensor) -> bool:
+    def _is_small(self, moves: Tensor, outcomes: Outcomes) -> bool:
+        """Whether the nodes' log-weights barely change, within the continuous class."""
         if self.real.base.continuous is None or not self.push.scale:
             return True
-        reach = max(straighten(self.real.base.continuous[1])[1] / self.push.scale, 1.0)
-        pulls, squeezes = moves[-2:].square().mean(1).sqrt().tolist()
-        return reach * (pulls + reach * squeezes) < _SMALL_PUSH
+        first = self.real.base.column.num_level_classes
+        chances, changes = outcomes.own_chances[first:], outcomes.directions[:, first:]
+        squares = (changes * moves[-2:, None]).sum(0).square_()
+        return bool((chances * squares).sum() < _SMALL_PUSH**2 * chances.sum())
 
     def _is_torn(self, misses: Tensor) -> Tensor:
         """Flag the rows in which capping a cell broke a close relation, such as a sum."""

@@ -92,7 +92,7 @@ class Push:
         origin, slope, spikes = None, 0.0, conditional.spikes
         if conditional.continuous is not None:
             mixture, residual, trend = conditional.continuous
-            centre, slope = straighten(residual)
+            centre, slope = _straighten(residual)
             origin = trend + centre
             within = origin + slope * (mixture.log_weights.exp() * mixture.means).sum(0)
             if spikes is not None:
@@ -111,7 +111,7 @@ class Push:
         )
 
 
-def straighten(residual: Residual) -> tuple[float, float]:
+def _straighten(residual: Residual) -> tuple[float, float]:
     """Return the intercept and slope of a line that stands in for the map from mixture points."""
     points = torch.tensor([-1.0, 1.0], dtype=torch.float64)
     device = points.device if residual.real_knots is None else residual.real_knots.device
