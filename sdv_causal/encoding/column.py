@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from sdv_causal.encoding.cycles import CYCLES
 from sdv_causal.encoding.grid import Grid
 from sdv_causal.encoding.warp import Warp
 
@@ -30,6 +31,7 @@ class ColumnSpec:
     rounded: bool = True
     bounded: bool = True
     order: tuple[Any, ...] | None = None
+    is_date: bool = False  # a number of nanoseconds on the local clock
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Column:
     margins: list[float] = field(default_factory=lambda: [0.0, 0.0])  # inside each bound
     rare_class: int | None = None  # that of the code ``WITHHELD``
     stand_ins: Tensor | None = None  # log-factors on the classes that take an empty one's share
+    cycles: list[str] = field(default_factory=list)  # of a date, which other columns follow
     withheld: float = 0.0  # the share of the training rows whose value was too rare to keep
 
     @property
@@ -149,11 +152,16 @@ class Column:
     @property
     def num_features(self) -> int:
         has_value = self.is_number and len(self.knots) > 1
-        return len(self.flagged_classes) + has_value * (1 + self._num_ramps)
+        return len(self.flagged_classes) + has_value * (1 + self._num_ramps + self.num_waves)
+
+    @property
+    def num_waves(self) -> int:
+        """How many features, and terms, its cycles have. They come last."""
+        return sum(CYCLES[name].num_features for name in self.cycles)
 
     @property
     def num_terms(self) -> int:
-        return len(self.main_classes) + self.has_numbers
+        return len(self.main_classes) + self.has_numbers + self.num_waves
 
     @property
     def _num_ramps(self) -> int:
@@ -201,7 +209,8 @@ class Column:
         standard = standard.clamp(-_FEATURE_LIMIT, _FEATURE_LIMIT)[None]
         knots = self.knots[: self._num_ramps + 1, None]
         ramps = ((standard - knots[:-1]) / knots.diff(dim=0) - 0.5).clamp(-0.5, 0.5)
-        return torch.cat([flags, standard, _RAMP_HEIGHT * ramps])
+        waves = (CYCLES[name].features(values) for name in self.cycles)
+        return torch.cat([flags, standard, _RAMP_HEIGHT * ramps, *waves])
 
     def terms(self, values: Tensor, classes: Tensor, features: Tensor) -> Tensor:
         """Return the flags of the main classes and then, if it has numbers, those unwarped."""
@@ -216,9 +225,8 @@ class Column:
             ) / self.scale
         else:
             numbers = (self.class_numbers[classes] - self.scores[0]) / self.scores.std()
-        return torch.cat(
-            [flags, numbers.nan_to_num().clamp(-_TERM_LIMIT, _TERM_LIMIT).float()[None]]
-        )
+        numbers = numbers.nan_to_num().clamp(-_TERM_LIMIT, _TERM_LIMIT).float()
+        return torch.cat([flags, numbers[None], features[len(features) - self.num_waves :]])
 
     def _blend_flags(self, flags: Tensor, values: Tensor) -> None:
         """Let a dose of 15 read as half a dose of 10 and half a dose of 20."""

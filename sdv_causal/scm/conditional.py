@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sdv_causal.encoding.column import WITHHELD, Column
 from sdv_causal.scm import noise
+from sdv_causal.scm.calendar import Calendar
 from sdv_causal.scm.formulas import Spikes
 from sdv_causal.scm.mixture import Mixture
 from sdv_causal.scm.residual import Residual
@@ -39,6 +40,7 @@ class Conditional:
     twin: Tensor | None = None
     spikes: Spikes | None = None
     limits: tuple[Tensor, Tensor] | None = None
+    calendar: Calendar | None = None
 
     @property
     def log_probs(self) -> Tensor:
@@ -73,6 +75,10 @@ class Conditional:
         numbers = self.draw_smooth(generator)
         is_bounded = torch.as_tensor(bounded, device=numbers.device)
         numbers = self.fold(numbers).where(is_bounded, numbers)
+        if self.calendar is not None:
+            is_free = (~is_bounded | (not self.column.spec.bounded)) * 1e30
+            low, high = self.column.low - is_free.double(), self.column.high + is_free.double()
+            numbers = self._keep_calendar(self.calendar, numbers, low, high, generator)
         if self.spikes is not None:
             chosen = noise.choose(self.spikes.log_shares, generator, self.size)
             numbers = self.spikes.pick(chosen, numbers)
@@ -84,6 +90,21 @@ class Conditional:
         """Bring unrounded draws back into the column's range, without passing the row's limits."""
         folded = self.column.fold(numbers)
         return folded if self.limits is None else folded.clamp(*self._limits_before_rounding())
+
+    def _keep_calendar(
+        self,
+        calendar: Calendar,
+        dates: Tensor,
+        low: Tensor,
+        high: Tensor,
+        generator: torch.Generator,
+    ) -> Tensor:
+        step = self.column.grid.step
+        low, high = low - step / 2, high + step / 2
+        if self.limits is not None:
+            least, most = self._limits_before_rounding()
+            low, high = low.maximum(least), high.minimum(most)
+        return calendar.move(dates, step, low, high, generator)
 
     def leaves_range(self, spikes: Spikes) -> Tensor:
         """Flag the rows that would likely follow a formula out of the column's range."""
@@ -188,7 +209,11 @@ class Conditional:
             ends = ends.clamp(*self._limits_before_rounding()).clamp(ends[0], ends[1])
         start, end = residual.to_points(ends - trend)[0]
         points, log_mass = mixture.draw_between(start, end, generator)
-        numbers = column.tidy(trend + residual.from_points(points), bounded=False)
+        numbers = trend + residual.from_points(points)
+        if self.calendar is not None:
+            first, last = numbers.new_tensor([low, high])
+            numbers = self._keep_calendar(self.calendar, numbers, first, last, generator)
+        numbers = column.tidy(numbers, bounded=False)
         if self.spikes is not None:
             exact = column.tidy(self.spikes.values)
             outside = (exact.clamp(low, high) - exact).abs() > column.tolerance
@@ -216,6 +241,8 @@ class Conditional:
         mixture, residual, trend = self.continuous
         points, log_slope = residual.to_points(column.grid.spread(values, generator) - trend)
         density = mixture.log_density(points.float().clamp(-1e12, 1e12)) + log_slope.float()
+        if self.calendar is not None:
+            density = density + self.calendar.log_factor(values)
         if self.limits is not None:
             density = density + BEYOND_LIMITS * self.is_beyond_limits(values)
         if self.spikes is not None:

@@ -11,6 +11,7 @@ from sdv_causal.encoding.people import People
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm import noise
 from sdv_causal.scm.adversarial import train_adversarially
+from sdv_causal.scm.calendar import find_cycles
 from sdv_causal.scm.calibration import calibrate
 from sdv_causal.scm.examples import Examples, keep_readable
 from sdv_causal.scm.exclusive import Group, find_exclusive_groups
@@ -61,6 +62,7 @@ def fit_model(
     if not specs:
         return CausalModel(TableEncoder([], [], {}), [], seed)
     table = encode_table(frame, specs, people or People(), monitor, generator)
+    find_cycles(table.parts[-1].rows)
     position = {name: index for index, name in enumerate(specs)}
     declared = {position[c]: [position[p] for p in found] for c, found in parents.items()}
     groups = [[position[name] for name in group] for group in linked]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from sdv_causal.scm.calendar import Calendar
 from sdv_causal.scm.conditional import BEYOND_LIMITS, Conditional
 from sdv_causal.scm.correction import Correction, correct
 from sdv_causal.scm.counts import RULED_OUT, joint_state
@@ -40,6 +41,7 @@ class Mechanism:
     corrections: list[Correction] = field(default_factory=list)
     tilt: Tilt | None = None
     push: Push | None = None
+    calendar: Calendar | None = None
     num_inputs: int | None = None  # of the parents; the push alone reads the later ones
 
     def outputs(self, rows: Rows) -> Tensor:
@@ -75,7 +77,9 @@ class Mechanism:
             logits, spikes = fold_formulas(results, logits, column)
         logits = correct(logits, self.corrections, rows)
         twin = None if self.twin is None else rows[self.twin]
-        conditional = Conditional(column, rows.size, logits, continuous, twin, spikes, limits)
+        conditional = Conditional(
+            column, rows.size, logits, continuous, twin, spikes, limits, self.calendar
+        )
         if self.tilt is not None:
             self.tilt.apply(conditional, rows)
         if self.push is not None:

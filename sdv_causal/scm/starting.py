@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sdv_causal.encoding.modes import fit_modes
+from sdv_causal.scm.calendar import fit_calendar
 from sdv_causal.scm.counts import IMPOSSIBLE, RULED_OUT, fit_exclusions, fit_table
 from sdv_causal.scm.edges import add_edges
 from sdv_causal.scm.exclusive import Group, exclude
@@ -153,6 +154,7 @@ def _start_mixture(
     child = mechanism.child
     spread = rows.columns[child].grid.spread(rows[child][kept], generator)
     mechanism.residual, residuals = fit_residual(rows, child, trends, kept, spread)
+    mechanism.calendar = fit_calendar(rows, child, kept, residuals)
     points = torch.full((rows.size,), torch.nan, device=rows.device)
     points[kept] = mechanism.residual.to_points(residuals)[0].float()
     modes = torch.tensor(fit_modes(points[kept].double().sort().values.cpu().numpy()))

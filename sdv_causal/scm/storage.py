@@ -11,6 +11,7 @@ from sdv_causal.encoding.grid import Grid
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.encoding.warp import Warp
 from sdv_causal.scm.bins import Bins
+from sdv_causal.scm.calendar import Calendar
 from sdv_causal.scm.correction import Correction, Regions
 from sdv_causal.scm.formulas import Line, Operation
 from sdv_causal.scm.limits import Limits
@@ -43,6 +44,7 @@ MODEL_PARTS: Parts = {
     'bins': Bins,
     'number_tilt': Tilt,
     'push': Push,
+    'calendar': Calendar,
 }
 
 

@@ -51,7 +51,10 @@ def complete_structure(
     graph = nx.DiGraph(dict(declared)).reverse()
     order = list(nx.lexicographical_topological_sort(graph, key=lambda c: (num_distinct[c], c)))
     parents = {child: set(declared.get(child, ())) for child in order}
-    is_late = [c.is_number or c.num_classes > _MAX_EARLY_LEVELS for c in rows.columns]
+    # A date whose cycles matter comes first, since only a child can read them.
+    is_late = [
+        -1 if c.cycles else c.is_number or c.num_classes > _MAX_EARLY_LEVELS for c in rows.columns
+    ]
     outside = sorted(
         set(range(len(num_distinct))) - set(order),
         key=lambda c: (c == size_column, c not in fixed, is_late[c], num_distinct[c], c),

@@ -199,7 +199,10 @@ class TableProcessor(DataProcessor):
                 is_number = sdtypes.get(output, 'float') not in ('categorical', 'boolean')
                 is_number &= bool(transformer) or kinds.get(name) == 'number'
                 if is_number and is_numeric_dtype(processed[output]):
-                    specs[output] = ColumnSpec('number', rounded, self._enforce_min_max_values)
+                    is_date = isinstance(transformer, TimestampEncoder)
+                    specs[output] = ColumnSpec(
+                        'number', rounded, self._enforce_min_max_values, is_date=is_date
+                    )
                 else:
                     specs[output] = ColumnSpec('category', order=self._find_order(name))
         return specs

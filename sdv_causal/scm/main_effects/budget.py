@@ -32,7 +32,10 @@ def rank_terms(columns: Iterable[Column]) -> list[int]:
     """Return the ranks of these columns' terms."""
     ranks = []
     for column in columns:
-        ranks += [*rank_flags(column, column.main_classes).tolist(), *[0] * column.has_numbers]
+        ranks += [
+            *rank_flags(column, column.main_classes).tolist(),
+            *[0] * (column.has_numbers + column.num_waves),
+        ]
     return ranks
 
 

@@ -42,7 +42,9 @@ class Design:
         grouping = [p for p in parents if is_declared and has_many_levels(rows, p)]
         is_flag, is_level = [True], [False]
         for parent, column in zip(parents, columns, strict=True):
-            own = [True] * len(column.main_classes) + [False] * column.has_numbers
+            own = [True] * len(column.main_classes) + [False] * (
+                column.has_numbers + column.num_waves
+            )
             is_flag += own
             is_level += [flag and parent in grouping for flag in own]
         flags, levels, ranks = (
