@@ -48,7 +48,7 @@ def frame():
         'count': pd.array(rng.poisson(9, SIZE), 'Int16'),
         'zoned': moments,
         'later': (moments + pd.Timedelta(days=9)).tz_convert(ZoneInfo('Asia/Tokyo')),
-        'written': moments.strftime('%Y-%m-%dT%H:%M%z'),
+        'written': moments.tz_convert('Asia/Tokyo').strftime('%Y-%m-%dT%H:%M%z'),
         'day': moments.date,
         7: pd.array(rng.random(SIZE), 'double[pyarrow]'),
     }

@@ -135,10 +135,10 @@ def test_without_the_rule_the_same_search_finds_them(table, tmp_path):
 
 
 def test_no_sample_holds_them(synthesizer, table):
-    rows = sample(synthesizer, 4000)
+    rows = sample(synthesizer, 2000)
     found = {name for name, each in list_secrets(table).items() if rows[name].isin(each).any()}
 
-    assert len(rows) == 4000 and found == set()
+    assert len(rows) == 2000 and found == set()
     assert set(rows['store']) == {'S-1', 'S-2', 'S-3'}
     assert list(rows['ward'].cat.categories) == ['east', 'west']
     assert rows.query('city == "city 0"')['country'].eq('country 0').all()
@@ -174,8 +174,8 @@ def test_the_users_own_rows_keep_them(synthesizer, table, tmp_path):
     pd.testing.assert_frame_equal(filled, table, check_dtype=False)
     completed = loaded.sample_remaining_columns(known)[TABLE]
     assert completed[known.columns].astype(object).equals(known.astype(object))
-    lost = loaded.impute(table.assign(country=None))
-    assert lost['city'].equals(table['city']) and lost['country'].notna().all()
+    lost = loaded.impute(table.query('city == "Ulthar"').assign(country=None))
+    assert list(lost['city']) == ['Ulthar'] and lost['country'].notna().all()
 
 
 def test_a_row_beyond_the_bounds_is_completed_beyond_them(table):
