@@ -28,7 +28,7 @@ def describe(frame, graph=None, primary_key=None, **columns):
 
 
 def fit(frame, graph=None, *, metadata=None, constraints=(), **options):
-    options = {'random_state': 0, 'training': 'likelihood', **options}
+    options = {'random_state': 0, **options}
     synthesizer = CausalTGANSynthesizer(metadata or describe(frame, graph), **options)
     synthesizer.add_constraints(list(constraints))
     synthesizer.fit({TABLE: frame})

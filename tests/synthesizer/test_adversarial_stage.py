@@ -40,7 +40,7 @@ def test_it_mends_a_number_that_likelihood_training_blurs(prices, shops):
     rows, truth = sample(shops, 20_000), simulate_prices(20_000, seed=2)
     losses = shops.get_loss_values()
 
-    assert share_in_own_bands(sample(fit(prices, GRAPH), 20_000)) < 0.8
+    assert share_in_own_bands(sample(fit(prices, GRAPH, training='likelihood'), 20_000)) < 0.8
     assert share_in_own_bands(rows) > 0.93
     assert distance(rows['price'], truth['price']) < 0.025
     assert losses['Stage'].iloc[-1] == 'adversarial' and losses['Discriminator Loss'].iloc[-1] < 0
@@ -88,7 +88,9 @@ def test_it_changes_nothing_where_there_is_no_gap(seed):
     frame['flag'] = frame['y'] + rng.logistic(size=2000) > 0
     hybrid = fit(frame, training='hybrid', random_state=seed)
 
-    assert sample(hybrid, 500).equals(sample(fit(frame, random_state=seed), 500))
+    assert sample(hybrid, 500).equals(
+        sample(fit(frame, training='likelihood', random_state=seed), 500)
+    )
     assert hybrid.get_loss_values()['Discriminator Loss'].iloc[-1] == 0
 
 

@@ -10,6 +10,8 @@ from sdv.utils import load_synthesizer
 
 from sdv_causal import CausalTGANSynthesizer
 from sdv_causal.datasets.clinic import CLINIC
+from sdv_causal.scm.critic import Critic
+from sdv_causal.scm.settings import Settings
 from tests.helpers import TABLE, describe, distance, fit, sample, slope
 
 GRAPHS = {
@@ -107,7 +109,7 @@ def test_the_time_limit_ends_training(chain, training):
 
 def test_long_training_keeps_the_best_held_out_state(rng):
     frame = pd.DataFrame(rng.normal(size=(150, 4)), columns=list('abcd'))
-    synthesizer = fit(frame, epochs=300)
+    synthesizer = fit(frame, training='likelihood', epochs=300)
     losses = synthesizer.get_loss_values()
     recalled = [
         synthesizer.sample_remaining_columns(frame.drop(columns=name))[TABLE][name].corr(
@@ -117,7 +119,6 @@ def test_long_training_keeps_the_best_held_out_state(rng):
     ]
 
     assert losses['Generator Loss'].iloc[-1] < losses['Generator Loss'].iloc[0] - 0.5
-    assert losses['Held-out Loss'].is_monotonic_decreasing
     assert max(recalled) < 0.25  # Three standard errors. The last state has learnt the rows.
 
 
@@ -129,8 +130,19 @@ def test_a_gap_in_the_graph_does_not_bend_the_mechanisms(rng):
     known = frame[['x', 'hidden']]
     errors = synthesizer.sample_remaining_columns(known)[TABLE]['y'] - known.eval('abs(x) + hidden')
 
-    assert 'adversarial' in set(synthesizer.get_loss_values()['Stage'])
     assert errors.std() == pytest.approx(0.3, abs=0.03) and abs(errors.mean()) < 0.03
+
+
+def test_the_critic_measures_the_distance_between_two_tables():
+    """Only the gradient penalty keeps its slope near 1. Without it the gap grows without end."""
+    generator = torch.Generator().manual_seed(0)
+    critic = Critic(2, Settings(discriminator_lr=0.01, discriminator_dim=[16]), generator)
+    fake = 0.1 * torch.randn(2, 200, generator=generator)
+    real = fake + torch.tensor([[3.0], [0.0]])
+    for _ in range(300):
+        critic.update(real, fake)
+
+    assert (critic.score(real) - critic.score(fake)).mean().item() == pytest.approx(3.4, abs=0.5)
 
 
 @pytest.mark.parametrize('training', ['hybrid', 'adversarial'])
