@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
-demo: .venv/installed
+demo: .venv/product
 	$(BIN)/python -m sdv_causal.demo
 
 test: .venv/installed
@@ -14,7 +14,17 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: .venv/product
+	$(BIN)/pip install -q -c constraints.txt -e '.[docs]'
+	$(BIN)/pdoc --docformat google --output-directory build/reference \
+		sdv_causal sdv_causal.errors sdv_causal.metrics sdv_causal.reports sdv_causal.distributed
+
+.venv/product: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
-	touch $@
+	touch $@ .venv/product

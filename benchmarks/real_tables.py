@@ -140,7 +140,7 @@ def main() -> None:
         'levels': (f'{NUM_SHOPS:,} levels in {NUM_SALES:,} rows', run_many_levels),
         'whole': ('Trained on two thirds', lambda: run_tables(arguments.seeds)),
         'ablation': (
-            'Without the adversarial stage',
+            'Without the tree corrections',
             lambda: run_tables(arguments.seeds, training='likelihood'),
         ),
         'small': (f'Trained on {SMALL_ROWS} rows', lambda: run_tables(arguments.seeds, SMALL_ROWS)),

@@ -75,7 +75,7 @@ def by_measure(
 
 
 def ablation(results: Results) -> str:
-    """Return the first seed's run with the adversarial stage and without it."""
+    """Return the first seed's run with the tree corrections and without them."""
     labels, measures = ('likelihood', 'hybrid'), ('detect', 'closer')
 
     def cell(task: str, label: str) -> str:

@@ -21,7 +21,7 @@ from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel, choose_device
 from sdv_causal.scm.monitor import Monitor
 from sdv_causal.scm.network import initial_weights
-from sdv_causal.scm.refinement import refine_adversarially
+from sdv_causal.scm.refinement import correct_by_trees
 from sdv_causal.scm.rows import Rows
 from sdv_causal.scm.settings import Settings
 from sdv_causal.scm.stand_ins import choose_stand_ins
@@ -138,4 +138,4 @@ def _train(
     for mechanism in monitor.track(mechanisms, 'Calibrating'):
         calibrate(mechanism, examples, generator)
     if refines and monitor.seconds_left > 0:
-        refine_adversarially(mechanisms, examples, monitor, generator)
+        correct_by_trees(mechanisms, examples, monitor, generator)

@@ -12,9 +12,9 @@ from sdv_causal.encoding.column import Column
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.scm import noise
 from sdv_causal.scm.mechanism import Mechanism
-from sdv_causal.scm.monitor import HISTORY_COLUMNS
 from sdv_causal.scm.rows import Rows, chunks
 
+_HISTORY_COLUMNS = ['Epoch', 'Generator Loss', 'Discriminator Loss', 'Held-out Loss', 'Stage']
 _CHUNK_FEATURES = 4_000_000
 _TRIES_IN_RANGE = 3
 _CHUNK_RANGE = (4096, 32_768)
@@ -55,7 +55,7 @@ class CausalModel:
 
     @property
     def loss_values(self) -> pd.DataFrame:
-        return pd.DataFrame(self.history, columns=HISTORY_COLUMNS)
+        return pd.DataFrame(self.history, columns=_HISTORY_COLUMNS)
 
     def next_generator(self) -> torch.Generator:
         """Return the next stream. A seed and a count, unlike a state, suit any device."""

@@ -11,7 +11,6 @@ from tqdm.auto import tqdm
 from sdv_causal.scm.settings import Settings
 
 Item = TypeVar('Item')
-HISTORY_COLUMNS = ['Epoch', 'Generator Loss', 'Discriminator Loss', 'Held-out Loss', 'Stage']
 
 
 class TrainingDivergedError(RuntimeError):

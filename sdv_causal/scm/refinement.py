@@ -1,4 +1,4 @@
-"""The adversarial stage of hybrid training: each mechanism plays against a critic of its own.
+"""The tree corrections of hybrid training: each mechanism answers a critic of its own.
 
 The critic sees only the column and its real parents, so a gap in the graph cannot bend the
 mechanism. Held-out rows judge each round, and the first that they do not confirm ends the game.
@@ -28,7 +28,7 @@ _PROMISING_GAIN = 0.2  # a round gains a fraction of what the one before it did
 
 
 @torch.no_grad()
-def refine_adversarially(
+def correct_by_trees(
     mechanisms: Sequence[Mechanism],
     examples: Examples,
     monitor: Monitor,
@@ -36,7 +36,7 @@ def refine_adversarially(
 ) -> None:
     """Give each mechanism the corrections that its critic calls for."""
     stage = _Stage(examples, monitor, generator)
-    for mechanism in monitor.track(mechanisms, 'Adversarial training'):
+    for mechanism in monitor.track(mechanisms, 'Tree corrections'):
         if mechanism.parents and mechanism.table is None and monitor.seconds_left > 0:
             stage.refine(mechanism)
     _, loss, _, held_out, _ = monitor.history[-1]
