@@ -39,7 +39,7 @@ class Design:
     ) -> 'Design':
         """Order the terms by rank, and flags by how many of the rows ``kept`` they set apart."""
         columns, size = [rows.columns[parent] for parent in parents], len(kept)
-        grouping = [p for p in parents if is_declared and has_many_levels(rows, p)]
+        grouping = [p for p in parents if is_declared and _has_many_levels(rows, p)]
         is_flag, is_level = [True], [False]
         for parent, column in zip(parents, columns, strict=True):
             own = [True] * len(column.main_classes) + [False] * (
@@ -98,7 +98,7 @@ def _take_rows(terms: Tensor, kept: Tensor) -> Tensor:
     return terms if len(kept) == terms.shape[1] else terms[:, kept]
 
 
-def has_many_levels(rows: Rows, parent: int) -> bool:
+def _has_many_levels(rows: Rows, parent: int) -> bool:
     column = rows.columns[parent]
     return not column.is_number and (column.is_pooled or len(column.levels) > MANY_LEVELS)
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from sdv_causal.scm.examples import Examples
 from sdv_causal.scm.main_effects.batch import Batch
 from sdv_causal.scm.main_effects.budget import rank_flags, rank_terms, share_out
-from sdv_causal.scm.main_effects.design import affordable_terms, has_many_levels
+from sdv_causal.scm.main_effects.design import affordable_terms
 from sdv_causal.scm.main_effects.matcher import MIN_EVENTS, Matcher
 from sdv_causal.scm.main_effects.pilot import blank_pilot
 from sdv_causal.scm.main_effects.push import Push
@@ -83,11 +83,11 @@ def _blank_push(mechanism: Mechanism, parents: list[int], rows: Rows, shares: Te
         scale = scale if scale > _EXACT * column.scale else 0.0
     height = len(classes) + 2 * bool(scale) + column.has_missing
     weights = torch.zeros(height, len(ranks), device=rows.device)
-    is_additive = bool(mechanism.residual and mechanism.residual.trends) or (
-        not column.warp.knee and any(has_many_levels(rows, parent) for parent in parents)
+    is_additive = bool(scale and mechanism.residual and mechanism.residual.trends)
+    is_sharp = (
+        len(column.levels) or mechanism.formulas or mechanism.limits.parents or mechanism.tilt
     )
-    is_free = not (len(column.levels) or mechanism.formulas or mechanism.limits.parents)
-    return Push(parents, classes, scale, weights, slides=bool(scale) and is_additive and is_free)
+    return Push(parents, classes, scale, weights, slides=is_additive and not is_sharp)
 
 
 def _fit_push(

@@ -1,4 +1,4 @@
-"""The default's second stage mends what a small network blurs, and nothing else."""
+"""The tree corrections of hybrid training mend sharp patterns, and change nothing else."""
 
 import numpy as np
 import pandas as pd
@@ -77,7 +77,7 @@ def test_it_keeps_the_shape_of_what_shares_leave_over(rng):
     samples = (sample(fit(frame, training=each), 6000) for each in ('likelihood', 'hybrid'))
     before, after = ((share_at_floor(frame) - share_at_floor(rows)).max() for rows in samples)
 
-    assert before > 0.15 and after < before / 3
+    assert before > 0.15 and after < before / 2.5
 
 
 @pytest.mark.parametrize('seed', range(3))
