@@ -12,7 +12,6 @@ from sdv.utils import load_synthesizer
 import sdv_causal
 from sdv_causal.storage import archive
 from tests.helpers import TABLE, find_stored, sample
-from tests.synthesizer.conftest import make_causal_tgan
 
 FIXTURES = Path(__file__).parent / 'fixtures'
 
@@ -31,7 +30,6 @@ def test_a_fresh_process_resumes_the_stream(hotel, tmp_path):
     assert_frame_equal(pd.read_pickle(tmp_path / 'rows.pkl'), sample(hotel, 20))
 
 
-@pytest.mark.parametrize('make', [make_causal_tgan], scope='session')
 def test_the_pickle_is_the_archive_and_the_name_of_a_class(hotel, guests, tmp_path):
     hotel.save(tmp_path / 'model.pkl')
     hotel.export(tmp_path / 'model.zip')
@@ -62,7 +60,6 @@ def test_a_failed_save_leaves_the_earlier_file(hotel, tmp_path, monkeypatch):
     assert path.read_bytes() == earlier and list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize('make', [make_causal_tgan], scope='session')
 def test_a_newer_format_is_refused(hotel, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(archive, 'FORMAT_VERSION', archive.FORMAT_VERSION + 1)
