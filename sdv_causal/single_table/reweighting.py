@@ -26,6 +26,8 @@ from sdv_causal.single_table.summary import Summary
 
 _RAKING_SWEEPS = 4
 _SHIFT_STEPS = 12
+_DRAWN_ROWS = 30_000
+_CLEAR_GAP = 5  # standard errors of a count among the drawn rows
 _TINY = 1e-3  # of a row; keeps the ratios of empty classes finite
 
 
@@ -123,6 +125,20 @@ def _restore_shares(
             sizes = {len(model.columns[each].levels) for each in (mechanism.child, mechanism.twin)}
             if len(sizes) > 1:  # they were twins in the sample alone
                 mechanism.twin = None
+    _mend_drawn_shares(model, [target * _DRAWN_ROWS / summary.num_rows for target in targets])
+
+
+def _mend_drawn_shares(model: CausalModel, targets: list[Tensor]) -> None:
+    """The extra rows leave a bump in a number's density, which a rare class may follow."""
+    generator = model.next_generator()
+    values = model.sample(_DRAWN_ROWS, generator)
+    for mechanism in model.mechanisms:
+        child, target = mechanism.child, targets[mechanism.child]
+        drawn = model.columns[child].classify(values[child]).bincount(minlength=len(target))
+        is_off = (drawn - target).abs() > _CLEAR_GAP * (target + 1).sqrt()
+        if mechanism.parents and is_off.any():
+            _shift_classes(model, mechanism, values, values.new_ones(_DRAWN_ROWS), target)
+            model.redraw(values, model.downstream([child]), generator)
 
 
 def _count_classes(
