@@ -5,15 +5,18 @@ Usage: python -m benchmarks.discovery PART --data DIR, where PART is one of
     accuracy   skeleton F1 against the true graph
     check      false alarms on the true graph, and how often a deleted edge is ranked first
     speed      time and agreement against causal-learn's GES (needs --peer-python)
+    dense      F1 and time on dense linear networks, and with --peer-python its BOSS's
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -28,6 +31,8 @@ from sdv_causal.graph.statistics.features import FeatureTable
 
 # Twice the log-likelihood per row. For normal columns it is a partial correlation of 0.31.
 STRONG_GAIN_PER_ROW = 0.1
+# Nodes and edges of random linear networks.
+DENSE_NETWORKS = {'15 x 55': (15, 55), '20 x 60': (20, 60), '30 x 120': (30, 120)}
 
 
 def f1_score(found: set, expected: set) -> float:
@@ -36,6 +41,19 @@ def f1_score(found: set, expected: set) -> float:
 
 def skeleton(edges: Iterable[tuple[str, str]]) -> set[frozenset[str]]:
     return set(map(frozenset, edges))
+
+
+def simulate_dense(name: str, seed: int, num_rows: int = 10_000) -> tuple[pd.DataFrame, nx.DiGraph]:
+    """Draw a network with slopes of 0.3 to 1 in size and unit noise, and rows from it."""
+    num_nodes, num_edges = DENSE_NETWORKS[name]
+    rng = np.random.default_rng(seed)
+    names = [f'x{number:02}' for number in rng.permutation(num_nodes)]
+    pairs = list(itertools.combinations(names, 2))
+    edges = [pairs[index] for index in sorted(rng.choice(len(pairs), num_edges, replace=False))]
+    rows = pd.DataFrame(rng.normal(size=(num_rows, num_nodes)), columns=names)
+    for parent, child in edges:
+        rows[child] += rng.choice([-1, 1]) * rng.uniform(0.3, 1) * rows[parent]
+    return rows[sorted(names)], nx.DiGraph(edges)
 
 
 def measure_accuracy(task: Task, _: argparse.Namespace) -> dict[str, float]:
@@ -86,16 +104,33 @@ def measure_check(task: Task, _: argparse.Namespace) -> dict[str, float]:
     }
 
 
-def measure_speed(task: Task, arguments: argparse.Namespace) -> dict[str, float]:
-    is_discrete = task.name in DISCRETE_NETWORKS
-    rows = task.train.apply(lambda column: pd.factorize(column)[0]) if is_discrete else task.train
+def run_peer(rows: pd.DataFrame, method: str, arguments: argparse.Namespace) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / 'rows.npy'
         np.save(path, rows.to_numpy())
         script = Path(__file__).with_name('discovery_peer.py')
-        score = 'local_score_BDeu' if is_discrete else 'local_score_BIC'
-        output = subprocess.check_output([arguments.peer_python, script, path, score], text=True)
-    peer = json.loads(output.splitlines()[-1])
+        output = subprocess.check_output([arguments.peer_python, script, path, method], text=True)
+    return json.loads(output.splitlines()[-1])
+
+
+def measure_dense(
+    task: tuple[pd.DataFrame, nx.DiGraph], arguments: argparse.Namespace
+) -> dict[str, float]:
+    rows, true = task[0], skeleton(task[1].edges)
+    start = time.process_time()
+    found = skeleton(discover_graph(rows).edges)
+    measures = {'F1': f1_score(found, true), 'CPU s': time.process_time() - start}
+    if arguments.peer_python:
+        peer = run_peer(rows, 'boss', arguments)
+        theirs = skeleton(rows.columns[pair] for pair in peer['tails'])
+        measures |= {'peer F1': f1_score(theirs, true), 'peer CPU s': peer['cpu']}
+    return measures
+
+
+def measure_speed(task: Task, arguments: argparse.Namespace) -> dict[str, float]:
+    is_discrete = task.name in DISCRETE_NETWORKS
+    rows = task.train.apply(lambda column: pd.factorize(column)[0]) if is_discrete else task.train
+    peer = run_peer(rows, 'local_score_BDeu' if is_discrete else 'local_score_BIC', arguments)
     theirs = {(rows.columns[tail], rows.columns[head]) for tail, head in peer['tails']}
 
     wall, cpu = time.perf_counter(), time.process_time()
@@ -120,6 +155,7 @@ def measure_speed(task: Task, arguments: argparse.Namespace) -> dict[str, float]
 PARTS = {
     'accuracy': (measure_accuracy, tuple(NETWORK_ROWS), 3),
     'check': (measure_check, tuple(NETWORK_ROWS), 10),
+    'dense': (measure_dense, tuple(DENSE_NETWORKS), 3),
     'speed': (measure_speed, ('alarm', 'ecoli70'), 1),
 }
 
@@ -139,10 +175,13 @@ def main() -> None:
         parser.error('speed needs --peer-python')
     measure, tasks, runs = PARTS[arguments.part]
     seeds = range(arguments.first_seed, arguments.first_seed + (arguments.runs or runs))
+
+    def load(name: str, seed: int) -> Any:
+        is_dense = name in DENSE_NETWORKS
+        return simulate_dense(name, seed) if is_dense else load_task(name, arguments.data, seed)
+
     means = {
-        name: pd.DataFrame(
-            [measure(load_task(name, arguments.data, seed), arguments) for seed in seeds]
-        ).mean()
+        name: pd.DataFrame([measure(load(name, seed), arguments) for seed in seeds]).mean()
         for name in arguments.tasks or tasks
     }
     print_table(pd.DataFrame(means).T, 'network')

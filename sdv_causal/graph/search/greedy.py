@@ -16,10 +16,14 @@ from sdv_causal.graph.search.moves import (
     list_deletions,
     list_moves,
 )
+from sdv_causal.graph.search.orders import LinearScore, OrderSearch
 from sdv_causal.graph.search.scoring import Score
 
 _WEAK_GAIN_PER_ROW = 0.01
 _PATIENCE = 4
+_MIN_DOUBTFUL_EDGES = 10
+_DENSE_SHARE = 0.6
+_SUSPECT_SHARE = 0.1
 
 
 class Search:
@@ -51,20 +55,47 @@ class Search:
         Every peak explains the dependence in the data, so the one with fewer edges is better.
         """
         self._climb()
+        is_dense = self._is_many(self._list_triangle_edges(), _DENSE_SHARE)
+        if is_dense:
+            self._reorder()
         tried: set[int] = set()
         failures = 0
         while failures < _PATIENCE and (node := self._find_suspect(tried)) is not None:
             tried.add(node)
-            best = self.edges
-            self._go_to([e for e in best if node not in e or e in self._knowledge.required])
-            self._climb()
-            if len(self.edges) >= len(best):
-                self._go_to(best)
-                failures += 1
+            required = self._knowledge.required
+            failures += not self._try([e for e in self.edges if node not in e or e in required])
+        if not is_dense and self._is_many(self._list_suspects(), _SUSPECT_SHARE):
+            self._reorder()
         for edge in self.edges:
             if self._replace_stand_in(*edge) or self._replace_stand_in(*edge[::-1]):
                 self._on_move()
         self._prune()
+
+    def _is_many(self, edges: list[Edge], share: float) -> bool:
+        """Return whether enough edges are in doubt to pay for a search over orders."""
+        found = set(edges) - self._knowledge.required
+        return len(found) >= max(_MIN_DOUBTFUL_EDGES, share * len(self.edges))
+
+    def _try(self, start: list[Edge]) -> bool:
+        """Climb from another DAG, and stay there if it has fewer edges. Return whether it has."""
+        best = self.edges
+        self._go_to(start)
+        self._climb()
+        is_sparser = len(self.edges) < len(best)
+        if not is_sparser:
+            self._go_to(best)
+        return is_sparser
+
+    def _list_triangle_edges(self) -> list[Edge]:
+        """Return the edges that lie in triangles. Only these can stem from a wrong order."""
+        near = [self.graph.adjacent(node) for node in self._nodes]
+        return [(parent, child) for parent, child in self.edges if near[parent] & near[child]]
+
+    def _reorder(self) -> None:
+        """Try the DAG of a better order of the columns."""
+        nodes = sorted({end for edge in self._list_triangle_edges() for end in edge})
+        search = OrderSearch(LinearScore(self._score.table), self._knowledge, self.edges)
+        self._try(search.run(nodes))
 
     def _rank_edges(self) -> list[tuple[float, int, int]]:
         """Return each edge's gain, parent and child, the weakest first."""
@@ -78,17 +109,18 @@ class Search:
             for parent, child in self.edges
         )
 
-    def _find_suspect(self, tried: set[int]) -> int | None:
-        """Return an end of a weak edge in a triangle: such edges make up for a wrong turn."""
-        suspects = (
-            end
+    def _list_suspects(self) -> list[Edge]:
+        """Return the weak edges in triangles, the weakest first: they make up for wrong turns."""
+        return [
+            (parent, child)
             for gain, parent, child in self._rank_edges()
             if gain < _WEAK_GAIN_PER_ROW * self._score.num_rows
             and self.graph.adjacent(parent) & self.graph.adjacent(child)
-            for end in (child, parent)
-            if end not in tried
-        )
-        return next(suspects, None)
+        ]
+
+    def _find_suspect(self, tried: set[int]) -> int | None:
+        ends = (end for parent, child in self._list_suspects() for end in (child, parent))
+        return next((end for end in ends if end not in tried), None)
 
     def _climb(self) -> None:
         self._visited.clear()

@@ -28,7 +28,7 @@ class Score:
 
     def __init__(self, table: FeatureTable) -> None:
         self.num_rows = table.num_rows
-        self._table = table
+        self.table = table
         self._counts = Counts(table)
         self._regressions = Regressions(table)
         self._gains: dict[Family, np.ndarray] = {}
@@ -48,7 +48,7 @@ class Score:
     def is_exact(self, parent: int, child: int, others: frozenset[int]) -> bool:
         """Return whether a gain comes from a model that fits: counts, or a normal distribution."""
         self.get_gains(child, others)
-        columns = self._table.columns
+        columns = self.table.columns
         is_normal = all(columns[column].is_normal for column in (parent, child, *others))
         return is_normal or self._is_counted[child, others][parent]
 
@@ -78,15 +78,15 @@ class Score:
     def _penalise(self, evidence: Evidence) -> np.ndarray:
         # One parameter costs as in the extended BIC. Further ones cost only what keeps chance
         # as unlikely to pay for them, so that a weak edge between wide categories can be found.
-        first = np.log(self.num_rows * len(self._table.columns))
+        first = np.log(self.num_rows * len(self.table.columns))
         further = np.maximum(evidence.freedom - 1, 0)
         return evidence.deviance - (first + further + np.sqrt(2 * first * further))
 
     def _compute(self, child: int, parents: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return each column's gain, and whether it comes from counts."""
-        known = self._table.rows_given(parents)
+        known = self.table.rows_given(parents)
         gains = self._penalise(self._counts.weigh(child, parents, known))
-        if not self._table.columns[child].num_tested:
+        if not self.table.columns[child].num_tested:
             gains[:] = -np.inf
         gains[[child, *parents]] = -np.inf
         is_counted = ~np.isnan(gains)
@@ -97,9 +97,9 @@ class Score:
         return gains, is_counted
 
     def _confirm(self, parent: int, child: int, others: list[int], gain: float) -> bool:
-        columns = self._table.columns
+        columns = self.table.columns
         given = [columns[other] for other in others]
-        known = self._table.rows_given(others)
+        known = self.table.rows_given(others)
         rows = np.arange(self.num_rows) if known is None else np.flatnonzero(known)
         min_effect = min(_CLEAR_EFFECT, np.sqrt(_MIN_SHARE_CONFIRMED * gain / len(rows)))
 
