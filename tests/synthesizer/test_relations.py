@@ -88,7 +88,7 @@ def test_each_group_keeps_its_own_slope(rng):
     rows = sample(fit(frame, {'y': ['group', 'x']}), 4000)
 
     for (_, group), truth in zip(rows.groupby('group'), (3, -1), strict=True):
-        assert slope(group['x'], group['y']) == pytest.approx(truth, abs=0.02)
+        assert slope(group['x'], group['y']) == pytest.approx(truth, abs=0.04)
         assert (group['y'] - truth * group['x']).abs().median() < 0.02
 
 

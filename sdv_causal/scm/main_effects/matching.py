@@ -20,13 +20,15 @@ from sdv_causal.scm.mechanism import Mechanism
 from sdv_causal.scm.monitor import Monitor
 from sdv_causal.scm.residual import predict_trends
 from sdv_causal.scm.rows import Rows
+from sdv_causal.scm.starting import Targets
 from sdv_causal.scm.structure import Family
 
 _MAX_ROWS = 200_000
 _MIN_ROWS = 20
 _MIN_COMPLETE_SHARE = 0.3
 _CLASS_WORK = 3e9  # multiplications for the information about all of a column's shifts
-_EXACT = 1e-6  # of the column's scale; a trend that leaves less has nothing to gain
+_MOSTLY_EXACT = 0.9
+_EXACT = 2.0  # times the rounding error; a trend that leaves less has nothing to gain
 
 
 @torch.no_grad()
@@ -56,12 +58,18 @@ def match_main_effects(
         parents = [
             p for p in (*mechanism.parents, *others) if own[rank_terms([rows.columns[p]])].any()
         ]
-        is_fixed = mechanism.twin is not None or examples.targets(mechanism).is_settled
+        is_fixed = _is_determined(mechanism, examples.targets(mechanism))
         if own[rank_terms([column])].any() and (parents or mechanism.residual) and not is_fixed:
             push = _blank_push(mechanism, parents[: affordable_terms(rows.size)], rows, own)
             _fit_push(push, mechanism, rows, drawn, own, is_declared, generator)
         if drawn is not None:
             drawn.rows.set(child, drawn.pushed(mechanism.push).draw(generator))
+
+
+def _is_determined(mechanism: Mechanism, targets: Targets) -> bool:
+    """Whether its parents leave the column so little freedom that a push could only break a rule."""
+    by_formula = (targets.choices < len(mechanism.formulas)).float().mean()
+    return bool(mechanism.twin is not None or targets.is_settled or by_formula > _MOSTLY_EXACT)
 
 
 def _blank_push(mechanism: Mechanism, parents: list[int], rows: Rows, shares: Tensor) -> Push:
@@ -80,7 +88,9 @@ def _blank_push(mechanism: Mechanism, parents: list[int], rows: Rows, shares: Te
         trends = mechanism.residual.trends if mechanism.residual else []
         left = rows.numbers(mechanism.child) - predict_trends(trends, rows)
         scale = float(left[~left.isnan()].std())
-        scale = scale if scale > _EXACT * column.scale else 0.0
+        if not scale > _EXACT * column.tolerance and trends:
+            classes, scale = classes[:0], 0.0
+        scale = scale if scale > 0 else 0.0
     height = len(classes) + 2 * bool(scale) + column.has_missing
     weights = torch.zeros(height, len(ranks), device=rows.device)
     is_additive = bool(scale and mechanism.residual and mechanism.residual.trends)

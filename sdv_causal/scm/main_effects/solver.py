@@ -15,6 +15,7 @@ _STEP_ACCURACY = 0.03
 _STRAIGHT = 0.25  # after a step that leaves less of the distance, the same slopes will do
 _MAX_TRIALS = 25
 _MAX_DIRECTIONS = 25
+_WILD = 15.0  # a mean amount this large answers an equation that has no solution
 _MAX_CAUTION = 1e5
 _ROUNDING = 1e-5  # of a term's information, so that terms which repeat each other stay solvable
 
@@ -86,7 +87,8 @@ def solve(equations: Equations, outcomes: Outcomes, start: Tensor, weights: Tens
         whitener = Whitener(information, equations.penalties + caution) if caution else judge
         step, was_slow = _find_step(equations, response, whitener, errors)
         found = evaluate(weights + step)
-        if not (left := judge.measure(found[-1])) < distance:
+        is_wild = ((weights + step) @ equations.terms).abs().mean(1).max() > _WILD
+        if is_wild or not (left := judge.measure(found[-1])) < distance:
             if (caution := max(6 * caution, 0.5)) > _MAX_CAUTION:
                 break
             continue
