@@ -143,7 +143,7 @@ def test_a_small_table_is_fitted_whole(customers):
     frame = customers[['age', 'spend']][::400]
     synthesizer = unfitted(frame)
     fit_dask(synthesizer, dd.from_pandas(frame, npartitions=3))
-    pd.testing.assert_frame_equal(sample(synthesizer, 50), sample(fit(frame, epochs=6), 50))
+    pd.testing.assert_frame_equal(sample(synthesizer, 50), sample(fit(frame, **OPTIONS), 50))
 
 
 def test_one_bad_row_anywhere_is_found(client):
