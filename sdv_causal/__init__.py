@@ -7,6 +7,8 @@ from typing import Any
 _MODULES = {
     'Between': 'sdv_causal.single_table.conditions',
     'CGANBalancer': 'sdv_causal.single_table.cgan_balancer',
+    'CausalMultiTableSynthesizer': 'sdv_causal.multi_table.synthesizer',
+    'CausalSequenceSynthesizer': 'sdv_causal.sequential.synthesizer',
     'CausalTGANSynthesizer': 'sdv_causal.single_table.causal_tgan',
     'OneOf': 'sdv_causal.single_table.conditions',
     'check_graph': 'sdv_causal.graph.checking',

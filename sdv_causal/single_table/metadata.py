@@ -15,7 +15,8 @@ from sdv.metadata.errors import InvalidMetadataError
 from sdv_causal.graph.drawing import draw_graph
 from sdv_causal.graph.reading import GraphSource, read_graph
 from sdv_causal.graph.serialization import METADATA_KEY, get_table_graph, graph_to_dict
-from sdv_causal.graph.validation import CausalGraphError, validate_graph
+from sdv_causal.graph.validation import CausalGraphError
+from sdv_causal.linked.graphs import validate_reach
 
 # SDV saves, loads and copies exactly the attributes of a table that _KEYS names.
 TABLE_KEYS = _SingleTableMetadata._KEYS | {METADATA_KEY}
@@ -47,7 +48,7 @@ def set_causal_graph(self: Metadata, graph: GraphSource, table_name: str | None 
     """
     table = _get_table(self, table_name)
     dag = read_graph(graph, table.columns)
-    validate_graph(dag, {'columns': {}} | table.to_dict())
+    validate_reach(dag, self.to_dict(), self._handle_table_name(table_name))
     table.causal_graph = graph_to_dict(dag)
     table._updated = True
 
@@ -62,10 +63,10 @@ def validate(self: Metadata) -> None:
     # SDV's own code ignores the graph, and validates copies whose columns constraints have renamed.
     if sys._getframe(1).f_globals.get('__name__', '').startswith('sdv.'):
         return
-    for name, table in self.tables.items():
+    for name in self.tables:
         try:
             if (graph := get_causal_graph(self, name)) is not None:
-                validate_graph(graph, table.to_dict())
+                validate_reach(graph, self.to_dict(), name)
         except CausalGraphError as error:
             raise InvalidGraphError(f'The metadata is not valid\nTable: {name}\n{error}') from None
 

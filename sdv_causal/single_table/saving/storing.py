@@ -29,7 +29,12 @@ from sdv_causal.single_table.saving.processors import (
 from sdv_causal.storage.archive import ArchiveError, pack, refusing_damage, replacing, unpack
 from sdv_causal.tables import get_table_metadata
 
-_CLASS_NAMES = ('CausalTGANSynthesizer', 'CGANBalancer')
+_CLASS_NAMES = (
+    'CausalTGANSynthesizer',
+    'CGANBalancer',
+    'CausalSequenceSynthesizer',
+    'CausalMultiTableSynthesizer',
+)
 _FACTS = (
     *('_creation_date', '_fitted_date', '_fitted_sdv_version', '_fitted_sdv_enterprise_version'),
     *('_fitted', '_column_labels', '_rewritten', '_is_from_format_1'),

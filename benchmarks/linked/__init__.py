@@ -1,0 +1,1 @@
+"""Linked tables and sequences: fidelity on real databases, and plans over time."""
