@@ -6,6 +6,7 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from dask.dataframe.dispatch import concat
 
 from sdv_causal.distributed.arguments import require_integer
@@ -43,7 +44,7 @@ def fit_dask(
     """
     _require_causal_tgan(synthesizer)
     summariser = Summariser(synthesizer)
-    table = _get_table(frame, summariser.table_name)
+    table = _restore_flags(_get_table(frame, summariser.table_name), synthesizer._table['columns'])
     if training_rows is None:
         training_rows = min(_TRAINING_ROWS, _TRAINING_CELLS // max(len(table.columns), 1))
     training_rows = require_integer('training_rows', training_rows, _MIN_TRAINING_ROWS)
@@ -68,6 +69,26 @@ def fit_dask(
     rows = concat([piece.reset_index(drop=True) for piece in pieces]).reset_index(drop=True)
     # Counts of rows would let through a level that one subject holds many times.
     fit_weighted(synthesizer, rows, np.concatenate(weights), None if cohort else summary)
+
+
+def _restore_flags(table: dd.DataFrame, columns: Mapping[str, Any]) -> dd.DataFrame:
+    """Undo ``dd.from_pandas``, which turns a column of True, False and None into text."""
+    for label, dtype in table.dtypes.items():
+        column = columns.get(str(label), {})
+        levels = {type(level) for level in column.get('range_values', ())}
+        if dtype == 'string' and (column.get('sdtype') == 'boolean' or levels == {bool}):
+            table = table.copy()
+            table[label] = table[label].map_partitions(_read_flags, meta=(label, 'boolean'))
+    return table
+
+
+def _read_flags(cells: pd.Series) -> pd.Series:
+    if not cells.dropna().isin(['True', 'False']).all():
+        raise ValueError(
+            f'Column {cells.name!r} is boolean, but holds other text than True and False. Convert'
+            " it, or make its sdtype 'categorical'."
+        )
+    return cells.eq('True').astype('boolean')
 
 
 def _reduce(merge: Any, parts: list[Any]) -> Any:

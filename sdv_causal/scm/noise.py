@@ -5,10 +5,14 @@ import torch
 from torch import Tensor
 
 
-def make_generator(device: torch.device, *keys: int) -> torch.Generator:
-    """Return a generator whose stream is independent of those with other keys."""
+def make_generator(device: torch.device, *keys: int, offset: int = 0) -> torch.Generator:
+    """Return a generator whose stream is independent of those with other keys.
+
+    A CPU's generator keeps 32 bits of its seed, so among very many keys two may collide. Streams
+    that differ by ``offset`` alone never do.
+    """
     (seed,) = np.random.SeedSequence(keys).generate_state(1, np.uint64)
-    return torch.Generator(device).manual_seed(int(seed))
+    return torch.Generator(device).manual_seed((int(seed) + offset) % 2**64)
 
 
 def uniform(generator: torch.Generator, *shape: int, dtype: torch.dtype = torch.float64) -> Tensor:

@@ -193,6 +193,7 @@ class BaseCausalSynthesizer(StoringSynthesizer):
         for name in self._pipeline.protection.categorical:
             if (label := self._column_labels.get(name, name)) in rows:
                 rows[label] = rows[label].astype('category')
+        self._log('Sample', rows)
         return rows
 
     def _relabel(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import datetime
+from importlib.metadata import version
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +16,7 @@ import pandas as pd
 from sdv.cag._errors import ConstraintNotMetError
 from sdv.cag._utils import _validate_constraints_single_table
 from sdv.errors import InvalidDataError, InvalidDataTypeError, SynthesizerInputError
+from sdv.single_table.base import SYNTHESIZER_LOGGER
 
 from sdv_causal.encoding.people import Holders, People
 from sdv_causal.scm.fitting import fit_model
@@ -198,11 +201,26 @@ class FittingSynthesizer(ProtectingSynthesizer):
         self._fit_rows(data, Origin())
 
     def _fit_rows(self, data: Tables, origin: Origin) -> None:
-        self._own_copy(data)
+        self._log('Fit', *self._own_copy(data).values())
         with self._all_or_nothing():
             self._check_input_metadata_updated()
             self._fitted = False
             self.fit_processed_data(self._prepare(data, origin))
+
+    def _log(self, event: str, rows: pd.DataFrame) -> None:
+        """Write the entry that SDV's own synthesizers write to its log."""
+        sizes = {'TABLES': 1, 'ROWS': len(rows), 'COLUMNS': rows.shape[1]}
+        entry = {
+            'EVENT': event,
+            'TIMESTAMP': datetime.now(),
+            'SYNTHESIZER CLASS NAME': type(self).__name__,
+            'SYNTHESIZER ID': self._synthesizer_id,
+        }
+        SYNTHESIZER_LOGGER.info(entry | {f'TOTAL NUMBER OF {k}': v for k, v in sizes.items()})
+
+    def get_info(self) -> dict[str, Any]:
+        """Return SDV's facts about the synthesizer, and the installed version of this package."""
+        return {**super().get_info(), 'sdv_causal_version': version('sdv-causal')}
 
     def fit_processed_data(self, processed_data: Tables) -> None:
         """Fit the synthesizer to the result of ``preprocess``."""

@@ -1,6 +1,5 @@
 """Drawing any stretch of a numbered table, with no state carried from one stretch to the next."""
 
-import threading
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -16,10 +15,8 @@ from sdv_causal.single_table.base import BaseCausalSynthesizer
 from sdv_causal.single_table.causal_tgan import CausalTGANSynthesizer
 from sdv_causal.single_table.constraints import describe_constraint
 from sdv_causal.single_table.people.repeating import Order, sample_subjects
+from sdv_causal.single_table.processor import GLOBAL_RANDOMNESS
 from sdv_causal.tables import get_keys
-
-# SDV and RDT draw from NumPy's global generator, and swap its state in and out as they go.
-GLOBAL_RANDOMNESS = threading.Lock()
 
 
 class PartitionSampler:
@@ -68,8 +65,9 @@ class PartitionSampler:
         """
         synthesizer = self._synthesizer
         pipeline = synthesizer._pipeline
-        sequence = np.random.SeedSequence([pipeline.model.seed, self._seed, numbers.start])
-        generator = make_generator(pipeline.model.device, *sequence.generate_state(4).tolist())
+        model = pipeline.model
+        sequence = np.random.SeedSequence([model.seed, self._seed, numbers.start])
+        generator = make_generator(model.device, model.seed, self._seed, 0, 2, offset=numbers.start)
         batches = []
         with GLOBAL_RANDOMNESS:
             self._reseed_transformers(sequence)

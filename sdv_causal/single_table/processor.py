@@ -4,6 +4,7 @@ RDT copies the whole table for every column's transformer, which is quadratic in
 Files of format 1 name these classes and their attributes, so both must stay as they are.
 """
 
+import threading
 import zlib
 from collections.abc import Iterable
 from itertools import chain
@@ -23,6 +24,8 @@ from sdv_causal.single_table.people.masking import cap_extremes, replace_rare
 from sdv_causal.single_table.transformers import NumberEncoder, TimestampEncoder, is_custom
 from sdv_causal.tables import modelled_columns
 
+# SDV and RDT draw from NumPy's global generator, and swap its state in and out as they go.
+GLOBAL_RANDOMNESS = threading.RLock()
 _PASS_MISSING = {'missing_value_replacement': None, 'missing_value_generation': None}
 
 
@@ -51,6 +54,10 @@ class ColumnwiseTransformer(HyperTransformer):
             self.outputs.update(dict.fromkeys(names, self._output_columns[known:]))
         return data
 
+    def create_anonymized_columns(self, num_rows: int, column_names: list[str]) -> pd.DataFrame:
+        with GLOBAL_RANDOMNESS:
+            return super().create_anonymized_columns(num_rows, column_names)
+
     def _transform(self, data: pd.DataFrame, prevent_subset: bool) -> pd.DataFrame:
         steps = [(t.columns, t.transform) for t in self._transformers_sequence]
         return _run_steps(data, steps, self._output_columns)
@@ -65,7 +72,8 @@ def _run_steps(data: pd.DataFrame, steps: Iterable[Any], order: list[str]) -> pd
     for names, step in steps:
         if names and all(name in columns for name in names):
             own = pd.DataFrame({name: columns.pop(name) for name in names})
-            columns.update(step(own).items())
+            with GLOBAL_RANDOMNESS:
+                columns.update(step(own).items())
     kept = {name: columns[name] for name in order if name in columns}
     return pd.DataFrame(kept, index=pd.RangeIndex(len(data)), copy=False).set_axis(data.index)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from sdv.errors import InvalidDataError
 
 from sdv_causal.single_table.fitting import FittingSynthesizer
-from sdv_causal.single_table.partitions import GLOBAL_RANDOMNESS
+from sdv_causal.single_table.processor import GLOBAL_RANDOMNESS
 from sdv_causal.single_table.validation import MAX_LEVELS, read_numbers, select_witnesses
 from sdv_causal.tables import get_table_metadata, modelled_columns
 

@@ -13,6 +13,8 @@ from sdv_causal.tables import TableMetadata, get_keys, modelled_columns, to_numb
 
 MAX_COLUMNS = 2_000
 MAX_LEVELS = 1_000_000
+_MAX_NUMBER = 1e150
+_MAX_EXACT = 2**53
 _EXAMPLES = 3
 _NOT_NUMBERS = {
     **dict.fromkeys(
@@ -75,7 +77,24 @@ def read_numbers(cells: pd.Series, column: dict[str, Any]) -> np.ndarray:
     numbers = to_numbers(cells, column)
     if cells.dtype.kind not in 'iuf' and (fault := _NOT_NUMBERS.get(infer_dtype(cells))):
         raise ValueError(f'Column {cells.name!r} is numerical but holds {fault}.')
+    largest = np.abs(numbers[~np.isnan(numbers)]).max(initial=0)
+    if largest > _MAX_NUMBER:
+        raise ValueError(
+            f'Column {cells.name!r} holds numbers beyond {_MAX_NUMBER:.0e}, whose squares overflow.'
+            ' Rescale it, or take its logarithm.'
+        )
+    if largest >= _MAX_EXACT and cells.dtype.kind in 'iu' and _repeats_inexact(cells):
+        raise ValueError(
+            f'Column {cells.name!r} repeats integers beyond 2**53, which would not come back exact.'
+            " If they are codes, make its sdtype 'categorical' or 'id'. Otherwise rescale it."
+        )
     return numbers
+
+
+def _repeats_inexact(cells: pd.Series) -> bool:
+    return any(
+        int(float(each)) != each for each in cells[cells.duplicated()].dropna().unique().tolist()
+    )
 
 
 def _number_witnesses(cells: pd.Series, column: dict[str, Any]) -> Iterator[np.ndarray]:

@@ -184,3 +184,16 @@ def test_the_graph_is_completed_without_the_bias_of_the_sample(rng):
     synthesizer = unfitted(frame, dict.fromkeys(frame))
     with pytest.warns(UserWarning, match='added 1: (plan -- support|support -- plan)'):
         fit_dask(synthesizer, dd.from_pandas(frame, npartitions=2), training_rows=10_000)
+
+
+@pytest.mark.parametrize('training_rows', [1000, None])
+def test_flags_with_gaps_stay_flags(rng, training_rows):
+    frame = pd.DataFrame(
+        {'x': rng.normal(size=1500), 'flag': rng.choice([True, False, None], 1500)}
+    )
+    synthesizer = CausalTGANSynthesizer(describe(frame, flag={'sdtype': 'boolean'}))
+    fit_dask(synthesizer, dd.from_pandas(frame, 3), training_rows=training_rows)
+    flags = sample(synthesizer, 3000)['flag']
+
+    assert set(flags.dropna()) == {True, False}
+    assert flags.isna().mean() == pytest.approx(1 / 3, abs=0.06)

@@ -67,7 +67,7 @@ def match_main_effects(
 
 
 def _is_determined(mechanism: Mechanism, targets: Targets) -> bool:
-    """Whether its parents leave the column so little freedom that a push could only break a rule."""
+    """Whether its parents leave the column so little freedom that a push would break a rule."""
     by_formula = (targets.choices < len(mechanism.formulas)).float().mean()
     return bool(mechanism.twin is not None or targets.is_settled or by_formula > _MOSTLY_EXACT)
 
