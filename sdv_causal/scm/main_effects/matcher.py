@@ -11,13 +11,13 @@ from sdv_causal.scm.main_effects.batch import Batch
 from sdv_causal.scm.main_effects.budget import rank_flags
 from sdv_causal.scm.main_effects.design import Design
 from sdv_causal.scm.main_effects.outcomes import Outcomes, list_missing, with_square
-from sdv_causal.scm.main_effects.pilot import Expectations, find_gaps, limit_bend
+from sdv_causal.scm.main_effects.pilot import Expectations, find_gaps, keep_informed, limit_bend
 from sdv_causal.scm.main_effects.push import Push
 from sdv_causal.scm.main_effects.solver import Equations, Whitener, solve
 
 MIN_EVENTS = 5
 _MAX_ROUNDS = 5
-_MAX_PILOT_ROUNDS = 3
+_MAX_PILOT_ROUNDS = 4
 _SMALL_GAP = 2.0  # in standard errors; one round closes nearly all of it
 _SMALL_PUSH = 0.15  # in scales; the nodes laid before it still describe the column
 _TORN = 2.0  # times the worst miss in any other row
@@ -88,19 +88,22 @@ class Matcher:
         _, expected = outcomes.respond((state.weights - state.start) @ equations.terms)
         centres = self._centres(outcomes, kept)
         real = Expectations(equations.terms, equations.instruments, expected, centres)
-        whitener = Whitener(equations.information(outcomes.response), equations.penalties)
-        offsets = torch.zeros_like(equations.penalties)
+        information = equations.information(outcomes.response)
+        whitener = Whitener(information, equations.penalties)
+        offsets, best, least = torch.zeros_like(equations.penalties), state.weights, torch.inf
         for _ in range(_MAX_PILOT_ROUNDS):
             others = drawn.list_present(self.push, None, self.generator).take(index)
             pilot = Expectations(*read, others.expected, self._centres(others, index))
             gaps = find_gaps(equations, real, pilot, is_odds=is_declared and len(out) == 1)
-            before, offsets = (
-                offsets,
-                limit_bend(offsets - gaps, whitener, equations.is_free, is_declared),
-            )
-            state = self._settle(replace(equations, offsets=offsets), design, kept, out, state)
-            if whitener.measure(offsets - before) < _SMALL_GAP:
+            gaps = keep_informed(gaps, information)
+            if not (size := whitener.measure(gaps)) < least:
                 break
+            best, least = state.weights, size
+            offsets = limit_bend(offsets - gaps, whitener, equations.is_free, is_declared)
+            state = self._settle(replace(equations, offsets=offsets), design, kept, out, state)
+            if size < _SMALL_GAP:
+                return
+        design.restore(best, out)  # a large step that no later round has confirmed
 
     def _set_up(
         self,

@@ -18,6 +18,7 @@ _MAX_ROWS = 80_000
 _MAX_CELLS = 1_000_000
 _DECLARED_BEND = 2.0
 _OTHER_BEND = 6.0
+_LEAST_INFORMATION = 0.5
 _RIDGE = 1e-3
 
 
@@ -67,6 +68,18 @@ def find_gaps(
         spread = (curves[-1].square() - 2 * drawn.statistics[-1]).mean()
         gaps[-1, 0] = size * (misses.square().mean() - spread) / 2
     return gaps * equations.is_free
+
+
+def keep_informed(gaps: Tensor, information: Tensor) -> Tensor:
+    """Drop the gaps in directions along which real rows hardly vary, as where two terms agree.
+
+    Real rows cannot tell what a weight there does, and drawn rows would pay for it.
+    """
+    padded = information + _LEAST_INFORMATION * torch.eye(gaps.shape[1], device=gaps.device)
+    kept = gaps.double()[..., None]
+    for _ in range(2):
+        kept = information @ torch.linalg.solve(padded, kept)
+    return kept[..., 0].float()
 
 
 def limit_bend(offsets: Tensor, whitener: Whitener, is_free: Tensor, is_declared: bool) -> Tensor:
