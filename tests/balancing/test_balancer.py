@@ -37,8 +37,8 @@ def test_the_interval_holds_the_truth_and_not_the_raw_difference(method, request
     assert effect.std_error < 0.1
 
 
-def test_the_atc_is_the_controls_effect(fit, study):
-    effect = fit(study.data, estimand='ATC').estimate_effect()
+def test_the_atc_is_the_controls_effect(analyse, study):
+    effect = analyse(study.data, estimand='ATC').estimate_effect()
     assert effect.ci_low < study.effects['ATC'] < effect.ci_high < study.effects['ATT']
 
 
@@ -111,7 +111,7 @@ def test_the_balance_table_equals_a_plain_calculation(method, request, study):
     assert summary.loc['Control', 'Largest Weights'] == w0.nlargest(5).round(2).tolist()
 
 
-def test_the_game_balances_an_interaction_that_the_tilt_alone_leaves(weighted, fit, study):
+def test_the_game_balances_an_interaction_that_the_tilt_alone_leaves(weighted, analyse, study):
     rows = study.data
     product = np.tanh((rows['age'] - 55) / 12 * np.log(rows['income'] / 40_000) * 2)
 
@@ -119,7 +119,7 @@ def test_the_game_balances_an_interaction_that_the_tilt_alone_leaves(weighted, f
         signed = balancer.get_weights(rows) * (2 * rows['treated'] - 1)
         return abs(signed @ product) / rows['treated'].sum() / product.std()
 
-    assert gap(weighted) < 0.12 < 0.25 < gap(fit(rows, iterations=1))
+    assert gap(weighted) < 0.12 < 0.25 < gap(analyse(rows, iterations=1))
 
 
 def test_a_fresh_classifier_barely_tells_balanced_fresh_rows_apart(weighted, represented, fresh):

@@ -15,8 +15,8 @@ def schools():
     return rows.assign(age=rng.normal(size=480), outcome=rng.normal(rng.normal(size=16)[school]))
 
 
-def test_a_cluster_trial_has_the_interval_of_its_cluster_means(fit, schools):
-    effect = fit(schools, cluster_column='school', estimand='ATE').estimate_effect()
+def test_a_cluster_trial_has_the_interval_of_its_cluster_means(analyse, schools):
+    effect = analyse(schools, cluster_column='school', estimand='ATE').estimate_effect()
     means = schools.groupby(['treated', 'school'])['outcome'].mean()
     low, high = stats.ttest_ind(means[1], means[0]).confidence_interval()
     assert effect.estimate == pytest.approx((low + high) / 2, abs=0.1)
@@ -25,14 +25,14 @@ def test_a_cluster_trial_has_the_interval_of_its_cluster_means(fit, schools):
 
 
 @pytest.mark.parametrize('sdtype', ['categorical', 'city'])
-def test_a_treatment_given_to_whole_groups_asks_for_the_cluster_column(fit, schools, sdtype):
+def test_a_treatment_given_to_whole_groups_asks_for_the_cluster_column(analyse, schools, sdtype):
     with pytest.raises(ValueError, match="16 levels of 'school'.*cluster_column='school'"):
-        fit(schools, sdtypes={'school': sdtype})
+        analyse(schools, sdtypes={'school': sdtype})
 
 
-def test_too_few_clusters_are_refused(fit, schools):
+def test_too_few_clusters_are_refused(analyse, schools):
     with pytest.raises(ValueError, match='treated = 0 lie in only 2 clusters of school'):
-        fit(schools[:120], cluster_column='school')
+        analyse(schools[:120], cluster_column='school')
 
 
 def test_subjects_are_clusters_without_being_asked(fit, rng):
@@ -86,14 +86,14 @@ def test_rows_with_no_outcome_are_stood_in_for_by_rows_like_them(fit, rng, reope
     assert gain == pytest.approx(effect.estimate, abs=0.1) and not trial['outcome'].hasnans
 
 
-def test_a_group_that_was_never_followed_up_is_refused(fit, rng):
+def test_a_group_that_was_never_followed_up_is_refused(analyse, rng):
     rows = pd.DataFrame({'moved': rng.random(600) < 0.2, 'treated': rng.random(600) < 0.5})
     rows['outcome'] = np.where(rows['moved'], np.nan, rng.normal(size=600))
     with pytest.raises(ValueError, match=r"and a known outcome.*\['moved'\]"):
-        fit(rows)
+        analyse(rows)
 
 
-def test_three_arms_give_every_contrast_and_a_trial_of_three(fit, rng, reopen):
+def test_three_arms_give_every_contrast_and_a_trial_of_three(fit, rng, reopen, read_page):
     x = rng.normal(size=1200)
     arm = (np.outer([0, 0.6, -0.6], x) + rng.gumbel(size=(3, 1200))).argmax(axis=0)
     outcome = 2 * x + np.array([0, 1, 3])[arm] + rng.normal(size=1200)
@@ -111,6 +111,7 @@ def test_three_arms_give_every_contrast_and_a_trial_of_three(fit, rng, reopen):
     assert balance['SMD After'] < 1e-3 and balance['SMD Before'] > 0.9
     assert list(balancer.get_weight_summary().index) == list(labels)
     assert len(balancer.get_overlap_plot().data) == 3 * 2 * 3
+    assert '<td>pill</td>' in read_page(balancer)
     arms = balancer.sample(30_000)['study'].groupby('treated')
     assert arms.size().min() > 9600 and np.ptp(arms['x'].mean()) < 0.05
     means = arms['outcome'].mean()
@@ -132,6 +133,6 @@ def test_three_arms_give_every_contrast_and_a_trial_of_three(fit, rng, reopen):
         ({'weight_column': 'age', 'method': 'representation'}, 'does not support weight_column'),
     ],
 )
-def test_a_design_that_does_not_fit_is_refused(fit, schools, options, message):
+def test_a_design_that_does_not_fit_is_refused(analyse, schools, options, message):
     with pytest.raises((ValueError, SynthesizerInputError), match=message):
-        fit(schools, **{'cluster_column': 'school', **options})
+        analyse(schools, **{'cluster_column': 'school', **options})

@@ -21,8 +21,8 @@ def rows():
 
 
 @pytest.fixture(scope='module')
-def balancer(fit, rows):
-    return fit(rows, estimand='ATE')
+def balancer(analyse, rows):
+    return analyse(rows, estimand='ATE')
 
 
 def regress(rows, target='outcome', columns=('treated', MARKUP, 'z')):
@@ -46,7 +46,7 @@ def test_subgroups_agree_with_a_regression_in_each(balancer, rows):
 def test_a_number_is_cut_into_quarters_and_a_gap_is_a_group(balancer, rows):
     forest = balancer.get_subgroup_plot(rows.assign(w=rows['z'].mask(rows.index < 200)), 'w')
     assert [label.split(' (')[-1] for label in forest.data[0].y] == ['200 rows)'] * 5
-    assert float(re.search(r'p = (\S+)', forest.layout.title.text)[1]) > 0.05
+    assert float(re.search(r'p = ([\d.]+)', forest.layout.title.text)[1]) > 0.05
 
 
 @pytest.mark.parametrize(
@@ -80,10 +80,8 @@ def test_sensitivity_agrees_with_that_of_a_linear_model(balancer, rows):
     assert found.benchmarks.loc['z', 'bias'] < 0.05
 
 
-def test_the_page_is_offline_and_shows_names_as_text(balancer, rows, tmp_path):
-    balancer.save_html(tmp_path / 'study.html')
-    page = (tmp_path / 'study.html').read_text(encoding='utf-8')
-    body = page[page.rindex('<body>') :]
+def test_the_page_is_offline_and_shows_names_as_text(balancer, rows, read_page):
+    body = read_page(balancer)
     assert re.findall('<h2>(.*?)</h2>', body) == ['Estimate', 'Balance', 'Overlap', 'Sensitivity']
     assert f'{balancer.estimate_effect().estimate:.4g}' in body and '&lt;img' in body
     assert '<img' not in body and not re.search('<(script|link)[^>]* (src|href)=', body)

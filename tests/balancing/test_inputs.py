@@ -126,28 +126,28 @@ def test_every_sdtype_and_dtype_can_be_a_covariate(fit):
 
 
 @pytest.mark.parametrize('method', ['weights', 'representation'])
-def test_with_no_covariates_it_compares_the_means(fit, method):
+def test_with_no_covariates_it_compares_the_means(analyse, method):
     rows = confounded(200)[['treated', 'outcome']]
-    balancer = fit(rows, method=method)
+    balancer = analyse(rows, method=method)
     control, treated = rows.groupby('treated')['outcome'].mean()
     assert balancer.estimate_effect().estimate == pytest.approx(treated - control, abs=0.03)
     assert balancer.get_balance().empty
 
 
-def test_thirty_rows_are_enough(fit):
-    assert_finds(fit(confounded(30, effect=5)), 5, 1.2)
+def test_thirty_rows_are_enough(analyse):
+    assert_finds(analyse(confounded(30, effect=5)), 5, 1.2)
 
 
-def test_a_rare_treatment_has_an_att(fit):
+def test_a_rare_treatment_has_an_att(analyse):
     rows = confounded(3000)
     rows = rows[(rows['treated'] == 0) | (rows.index < 32)]
-    assert_finds(fit(rows), 1, 0.4)
+    assert_finds(analyse(rows), 1, 0.4)
 
 
-def test_a_confounder_missing_at_random_leaves_no_confounding(fit):
+def test_a_confounder_missing_at_random_leaves_no_confounding(analyse):
     rows = confounded(6000, effect=0)
     rows.loc[np.random.default_rng(1).random(6000) < 0.4 * expit(rows['z']), 'x'] = np.nan
-    balancer = fit(rows)
+    balancer = analyse(rows)
     assert_finds(balancer, 0, 0.06)  # A flag alone gives 0.33.
     signed = balancer.get_weights(rows) * (2 * rows['treated'] - 1)
     assert abs(signed @ rows['outcome']) / rows['treated'].sum() < 0.15
@@ -155,11 +155,11 @@ def test_a_confounder_missing_at_random_leaves_no_confounding(fit):
     assert balancer.predict_effects(rows[:50].assign(z=np.nan)).abs().max() < 0.5
 
 
-def test_a_column_known_in_a_few_rows_invents_no_difference_between_the_arms(fit):
+def test_a_column_known_in_a_few_rows_invents_no_difference_between_the_arms(analyse):
     rows = confounded(600)
     known = rows.groupby('treated').head(6)
     rows['scan'] = known['treated'] + known['z'] / 10  # As chance may have it in twelve rows.
-    assert_finds(fit(rows), 1, 0.2)
+    assert_finds(analyse(rows), 1, 0.2)
 
 
 def test_a_value_that_cannot_exist_is_not_imputed(fit):
@@ -173,12 +173,12 @@ def test_a_value_that_cannot_exist_is_not_imputed(fit):
     assert (trial['salary'].notna() == trial['employed']).mean() > 0.99
 
 
-def test_a_confounder_with_hundreds_of_levels_is_adjusted_for(fit):
+def test_a_confounder_with_hundreds_of_levels_is_adjusted_for(analyse):
     rows, clinic = confounded(3000), np.arange(3000) % 150
     rows['treated'] = (np.random.default_rng(1).random(3000) < 0.3 + 0.4 * (clinic % 2)) * 1
     noise = np.random.default_rng(2).normal(size=3000)
     rows = rows.assign(clinic=clinic.astype(str), outcome=3 * (clinic % 2) + noise)
-    assert_finds(fit(rows[['clinic', 'treated', 'outcome']]), 0, 0.1)
+    assert_finds(analyse(rows[['clinic', 'treated', 'outcome']]), 0, 0.1)
 
 
 @pytest.fixture(scope='module')
@@ -190,24 +190,24 @@ def lopsided():
     return rows.assign(treated=rows['treated'] | forced)
 
 
-def test_without_overlap_there_is_no_number_and_the_cause_is_named(fit, lopsided):
+def test_without_overlap_there_is_no_number_and_the_cause_is_named(analyse, lopsided):
     with pytest.raises(OverlapError, match=r"ATT: \d\d% of the treated rows.*\['z'\].*trim=True"):
-        fit(lopsided)
+        analyse(lopsided)
 
 
-def test_a_rule_is_noticed_in_a_small_study_too(fit, lopsided):
+def test_a_rule_is_noticed_in_a_small_study_too(analyse, lopsided):
     with pytest.raises(OverlapError, match=r"\['z'\]"):
-        fit(lopsided[:400])
+        analyse(lopsided[:400])
 
 
-def test_a_few_treated_rows_without_a_control_are_not_taken_for_a_rule(fit):
+def test_a_few_treated_rows_without_a_control_are_not_taken_for_a_rule(analyse):
     rows = confounded(300)
     rows['treated'] |= rows['z'] > rows['z'].nlargest(26).min()
-    assert fit(rows).estimate_effect().num_trimmed == 0
+    assert analyse(rows).estimate_effect().num_trimmed == 0
 
 
-def test_overlap_concerns_the_estimands_population_only(fit, lopsided):
-    assert_finds(fit(lopsided, estimand='ATC'), 1, 0.15)
+def test_overlap_concerns_the_estimands_population_only(analyse, lopsided):
+    assert_finds(analyse(lopsided, estimand='ATC'), 1, 0.15)
 
 
 def test_trimming_describes_the_rows_that_overlap(fit, lopsided):

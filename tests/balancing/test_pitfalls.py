@@ -11,10 +11,10 @@ from sdv_causal.balancing.inputs.request import Request
 from sdv_causal.balancing.support.overlap import OverlapError
 
 
-def test_no_event_in_a_small_arm_is_no_evidence(fit, rng):
+def test_no_event_in_a_small_arm_is_no_evidence(analyse, rng):
     order = np.arange(1000)
     rows = pd.DataFrame({'x': rng.normal(size=1000), 'treated': order < 80, 'outcome': order > 985})
-    balancer = fit(rows, estimand='ATE')
+    balancer = analyse(rows, estimand='ATE')
     effect, ratio = balancer.estimate_effect(), balancer.estimate_effect(scale='ratio', level=0.9)
     assert effect.ci_low < 0 < effect.ci_high and effect.p_value > 0.2
     assert 0 <= effect.treated_mean < 0.002 and ratio.ci_low == 0 and 1 < ratio.ci_high < 10
@@ -47,22 +47,22 @@ def with_lonely_group(kind, jump=8):
 
 
 @pytest.mark.parametrize('kind', ['level', 'band'])
-def test_a_small_group_with_no_controls_is_refused_if_it_fares_unusually(fit, kind):
+def test_a_small_group_with_no_controls_is_refused_if_it_fares_unusually(analyse, kind):
     with pytest.raises(OverlapError, match=r"move the estimate by 0\.\d.*'z'.*trim=True"):
-        fit(with_lonely_group(kind))
+        analyse(with_lonely_group(kind))
 
 
-def test_such_a_group_can_be_trimmed(fit):
+def test_such_a_group_can_be_trimmed(analyse):
     rows = with_lonely_group('tail')
-    balancer = fit(rows, trim=True)
+    balancer = analyse(rows, trim=True)
     effect = balancer.estimate_effect()
     assert effect.ci_low < 1 < effect.ci_high and 30 < effect.num_trimmed < 100
     assert not balancer.get_weights(rows)[rows['z'] > 1.8].any()
 
 
-def test_an_smd_that_no_weights_can_close_is_refused_without_an_outcome(fit):
+def test_an_smd_that_no_weights_can_close_is_refused_without_an_outcome(analyse):
     with pytest.raises(OverlapError, match=r"an SMD of 0\.\d+ stays after weighting.*\['z'"):
-        fit(with_lonely_group('level').drop(columns='outcome'), 'treated')
+        analyse(with_lonely_group('level').drop(columns='outcome'), 'treated')
 
 
 LEAKS = {
@@ -91,11 +91,11 @@ def test_covariates_that_only_predict_the_outcome_well_are_accepted(effect, nois
     assert refuse_leaks(covariates, list('abc'), arms, outcome, 'y') is None
 
 
-def test_the_outcome_among_the_covariates_stops_the_fit(fit, rng):
+def test_the_outcome_among_the_covariates_stops_the_fit(analyse, rng):
     rows = pd.DataFrame({'before': rng.normal(70, 10, 300), 'treated': rng.random(300) < 0.4})
     rows['outcome'] = 2 * rows['treated'] + rng.normal(size=300)
     with pytest.raises(ValueError, match=r"\['before', 'after'\] determine"):
-        fit(rows.assign(after=rows['before'] + rows['outcome']))
+        analyse(rows.assign(after=rows['before'] + rows['outcome']))
 
 
 def test_a_few_level_column_that_was_taken_for_pii_is_adjusted_for(fit, rng):
@@ -137,9 +137,9 @@ def test_copies_are_counted_once(rng):
         assert 380 < count_units(rows.sample(2000, replace=True, random_state=0)) <= 400
 
 
-def test_copies_do_not_shrink_the_interval(fit):
+def test_copies_do_not_shrink_the_interval(analyse):
     rows = discrete(300, 0)
     with pytest.warns(UserWarning, match='1,500 rows are copies of 300.*subject_column=False'):
-        copied = fit(pd.concat([rows] * 5, ignore_index=True)).estimate_effect()
-    assert copied.std_error == pytest.approx(fit(rows).estimate_effect().std_error, rel=0.2)
+        copied = analyse(pd.concat([rows] * 5, ignore_index=True)).estimate_effect()
+    assert copied.std_error == pytest.approx(analyse(rows).estimate_effect().std_error, rel=0.2)
     assert 'the 300 sets of identical rows are independent' in copied.assumptions

@@ -1,7 +1,7 @@
 """A dose-response curve: the population's mean outcome, had everybody taken each dose.
 
 After Kennedy, Ma, McHugh and Small (2017). The outcome model's curve is corrected by its weighted
-residuals, and both are smoothed by one natural cubic spline.
+residuals, and both are smoothed by one cubic spline.
 """
 
 from dataclasses import dataclass
@@ -79,6 +79,6 @@ class Curve(Design):
 
 def _expand(knots: np.ndarray, doses: np.ndarray) -> np.ndarray:
     """Return ``[doses, knots]``: the share of each knot's value. Past the ends it is a line."""
-    spline = CubicSpline(knots, np.eye(len(knots)), bc_type='natural')
+    spline = CubicSpline(knots, np.eye(len(knots)))
     inside = np.clip(doses, knots[0], knots[-1])
     return spline(inside) + spline(inside, 1) * (doses - inside)[:, None]

@@ -105,7 +105,7 @@ class Sensitivity:
     ) -> 'Sensitivity':
         """Assess a difference. An outcome of two levels also brings its ``ratio``."""
         sizes = np.array([abs(effect.estimate), max(effect.ci_low, -effect.ci_high, 0)])
-        with np.errstate(divide='ignore', over='ignore'):
+        with np.errstate(all='ignore'):
             robustness = 2 / (1 + np.sqrt(1 + 4 * (max(exposure.reach, 1e-150) / sizes) ** 2))
             logs = _LOG_RATIO_PER_SPREAD * sizes / (exposure.spread or 1)
             if ratio:

@@ -10,6 +10,7 @@ from sdv_causal.balancing.inference.means import Means
 from sdv_causal.balancing.inference.robust import Range
 from sdv_causal.balancing.inference.sample import Balanced, Sample
 from sdv_causal.balancing.inputs import coding
+from sdv_causal.balancing.inputs.treatment import name_bands
 from sdv_causal.balancing.learners.scaling import Scaler
 from sdv_causal.balancing.weights.weighting import rebalance
 
@@ -18,9 +19,13 @@ _MAX_GROUPS, _MAX_NUMBERS = 30, 6
 
 def find_groups(column: pd.Series) -> tuple[np.ndarray, list]:
     """Return each row's group and the groups' labels: levels, or the quarters of a number."""
-    is_number = column.dtype.kind in 'iufM' and column.nunique() > _MAX_NUMBERS
-    if is_number:
-        column = pd.qcut(column, 4, duplicates='drop')
+    if column.dtype.kind in 'iufM' and column.nunique() > _MAX_NUMBERS:
+        edges = column.quantile([0.25, 0.5, 0.75], interpolation='lower').drop_duplicates()
+        bands = np.where(column.isna(), -1, edges.searchsorted(column.fillna(edges.iloc[0])))
+        names = name_bands(
+            [str(edge) if column.dtype.kind == 'M' else f'{edge:g}' for edge in edges]
+        )
+        column = pd.Series(pd.Categorical.from_codes(bands, names, ordered=True), name=column.name)
     levels = coding.get_levels(column.dropna(), '')
     if not 2 <= len(levels) + column.hasnans <= _MAX_GROUPS:
         raise ValueError(
@@ -29,7 +34,7 @@ def find_groups(column: pd.Series) -> tuple[np.ndarray, list]:
         )
     codes, found = pd.factorize(column)
     places = np.array([*(levels.index(level) for level in found), len(levels)])
-    labels = [*(map(str, levels) if is_number else levels), *[np.nan] * column.hasnans]
+    labels = [*levels, *[np.nan] * column.hasnans]
     return places[codes], labels
 
 

@@ -56,13 +56,13 @@ class Survival(Design):
             if step:
                 lived += times[1] * (lag * before[0] + (1 - lag) * alive)
                 expected += times[1] * (lag * before[1] + (1 - lag) * predicted)
-            limit = times[step]
-            curves.append(rows.average(SHARE, rows.get_terms(alive, predicted)))
-            restricted.append(rows.average(Range(0, limit), rows.get_terms(lived, expected)))
+            curves.append(
+                rows.average(SHARE if step else Range(1, 1), rows.get_terms(alive, predicted))
+            )
+            restricted.append(rows.average(Range(0), rows.get_terms(lived, expected)))
             before = alive, predicted
         design = cls(Means.stack(curves), Means.stack(restricted), times)
         design.means.values = np.minimum.accumulate(design.means.values)
-        design.restricted.bounds = np.array([0, np.inf])
         error = measure_error(restricted[-1], range(1, sample.num_arms))
         outcome = np.where(sample.observed, lived[0], np.nan)
         return design, Prognosis(outcome, None, expected, error)

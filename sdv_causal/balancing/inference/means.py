@@ -57,7 +57,7 @@ class Means:
     def stack(cls, series: list['Means']) -> 'Means':
         """Join means along a new leading axis."""
         fields = zip(*(each._arrays for each in series), strict=True)
-        return cls(*map(np.stack, fields), bounds=series[0].bounds)  # type: ignore[misc]
+        return cls(*map(np.stack, fields), bounds=series[-1].bounds)  # type: ignore[misc]
 
     @property
     def _arrays(self) -> list[np.ndarray]:

@@ -64,7 +64,7 @@ class Doses(Arms):
         def get_quantiles(shares: np.ndarray) -> np.ndarray:
             return np.unique((np.round(np.quantile(doses, shares) / unit) * unit).round(12))
 
-        knots = get_quantiles(np.linspace(tail, 1 - tail, round(1.3 * len(doses) ** 0.2)))
+        knots = get_quantiles(np.linspace(tail, 1 - tail, round(1.5 * len(doses) ** 0.2)))
         count = int(np.clip(len(doses) // _BAND_ROWS, 2, _MAX_BANDS))
         edges = get_quantiles(np.arange(1, count) / count)
         while (sizes := np.bincount(edges.searchsorted(doses), None, len(edges) + 1)).min() < 10:
@@ -77,11 +77,7 @@ class Doses(Arms):
                 f'Treatment column {column.name!r} is a dose, with too few rows at different doses'
                 ' for a curve. Cut it into two or three levels.'
             )
-        ends = ['', *(f'{edge:g}' for edge in edges), '']
-        levels = [
-            f'{low} to {high}' if low and high else f'over {low}' if low else f'up to {high}'
-            for low, high in pairwise(ends)
-        ]
+        levels = name_bands([f'{edge:g}' for edge in edges])
         return cls(column.name, levels, edges=edges, knots=knots)
 
     @property
@@ -94,6 +90,11 @@ class Doses(Arms):
     def read(self, column: pd.Series) -> np.ndarray:
         coding.require_complete(column, f'Treatment column {self.column!r}')
         return self.edges.searchsorted(to_numbers(column, {}))
+
+
+def name_bands(edges: list[str]) -> list[str]:
+    """Name the bands that these edges part. Each holds its upper edge."""
+    return [f'up to {edges[0]}', *map(' to '.join, pairwise(edges)), f'over {edges[-1]}']
 
 
 def find_treatment(column: pd.Series, sdtype: str, treated_value: Any) -> Arms:

@@ -40,7 +40,7 @@ def plot_forest(effects: pd.DataFrame, labels: list[str], title: str) -> go.Figu
 def plot_subgroups(effects: pd.DataFrame) -> go.Figure:
     """Draw each group's effect."""
     labels = [f'{row.group} ({row.rows:,} rows)' for row in effects.itertuples()]
-    test = f'p = {effects["p_heterogeneity"].iloc[0]:.2g} that they are equal'
+    test = f'test of equal effects: p = {effects["p_heterogeneity"].iloc[0]:.2g}'
     return plot_forest(effects, labels, f'Effects by {effects.attrs["by"]} ({test})')
 
 
@@ -96,12 +96,13 @@ def plot_sensitivity(sensitivity: Sensitivity, reach: float) -> go.Figure:
     lines = {'coloring': 'none', 'showlabels': True}
     grid = {'x': axes[0], 'y': axes[1], 'z': bounds, 'showscale': False, 'showlegend': False}
     figure = go.Figure(go.Contour(**grid, contours=lines, line_color='grey', name='Bound'))
-    zero = {**lines, 'start': 0, 'end': 0, 'size': 1}
+    zero = {'coloring': 'none', 'start': 0, 'end': 0, 'size': 1}
     figure.add_contour(**grid, contours=zero, line={'color': COLOURS[0], 'width': 3}, name='Bound')
     figure.add_scatter(
         x=marks['treatment_share'],
         y=marks['outcome_share'],
-        text=[as_text(name) for name in marks.index],
+        text=[as_text(name) for name in marks.index[:1]],
+        hovertext=[as_text(name) for name in marks.index],
         mode='markers+text',
         textposition='top right',
         marker={'color': COLOURS[1], 'symbol': 'diamond', 'size': 9},
