@@ -87,7 +87,8 @@ def fit_model(
             _train(started, examples, set(declared), settings, monitor, generator)
         if settings.training != 'adversarial':
             own = noise.make_generator(device, seed, 0, 0, 1)  # however long training took
-            match_main_effects(started, examples, families, set(declared), monitor, own)
+            learnt = [mechanism for mechanism in started if mechanism.child not in given]
+            match_main_effects(learnt, examples, families, set(declared), monitor, own)
     table.encoder.withhold_levels(table.num_kept)
     ordered = [mechanisms[child] for child in structure]
     model = CausalModel(table.encoder, ordered, seed, history=monitor.history, fixed=table.fixed)

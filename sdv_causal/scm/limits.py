@@ -36,7 +36,7 @@ class Limits:
 def _greatest(lines: Sequence[Line], sign: int, rows: Rows) -> Tensor:
     if not lines:
         return torch.full((rows.size,), -torch.inf, dtype=torch.float64, device=rows.device)
-    return (sign * evaluate_all(lines, rows)).nan_to_num(-torch.inf).amax(0)
+    return (sign * evaluate_all(lines, rows)).nan_to_num(-torch.inf, torch.inf, -torch.inf).amax(0)
 
 
 def find_limits(rows: Rows, child: int, parents: Sequence[int]) -> Limits:

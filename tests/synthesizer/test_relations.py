@@ -144,3 +144,12 @@ def test_a_shifted_bell_has_no_edge(rng):
     rows = sample(fit(frame), 50_000)
 
     assert rows['y'][rows['group']].max() > frame['y'][frame['group']].max()
+
+
+def test_levels_with_ranges_of_their_own_and_a_threshold_fit_together(rng):
+    town = rng.integers(3, size=300)
+    age = np.array([0, 10, 30])[town] + rng.uniform(20, 50, 300)
+    rows = sample(fit(pd.DataFrame({'town': town.astype(str), 'age': age, 'old': age > 45})), 5000)
+
+    assert (rows['old'] == (rows['age'] > 45)).mean() > 0.97
+    assert rows['age'][rows['town'] == '0'].max() < 52

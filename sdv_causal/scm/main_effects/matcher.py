@@ -62,7 +62,8 @@ class Matcher:
             gaps = ((rows.numbers(self.child) - outcomes.centres) / self.push.scale).float()
             observed = torch.cat([observed, with_square(gaps)])
             is_kept &= ~self._is_torn(gaps.abs().where(is_kept, torch.nan))
-        (kept,) = is_kept.nonzero(as_tuple=True)
+        if len(kept := is_kept.nonzero()[:, 0]) < MIN_EVENTS:
+            return
         outcomes, observed = outcomes.take(kept), observed[:, kept]
         design = Design.plan(rows, kept, self.push.parents, shares, is_declared)
         ranks = rank_flags(column, self.push.classes)

@@ -48,9 +48,6 @@ def match_main_effects(
         return
     for mechanism in monitor.track(mechanisms, 'Matching main effects'):
         child, column = mechanism.child, rows.columns[mechanism.child]
-        if mechanism.residual is None and column.has_continuous:
-            pilot = None  # a column that the caller always gives cannot be drawn
-            continue
         drawn = None if pilot is None else Batch(pilot, mechanism.given(pilot))
         is_declared = child in in_graph
         others = [other for other in families[child].earlier if other not in mechanism.parents]
