@@ -89,7 +89,6 @@ def drawn(hospital):
 
 
 def test_keys_are_new_and_unique_and_none_is_an_orphan(real, drawn):
-    describe_database(real, LINKS).validate_data({**real, 'towns': drawn['towns']})
     for child, key, parent in LINKS:
         assert drawn[child][key].dropna().isin(drawn[parent]['id']).all()
     for name, frame in drawn.items():

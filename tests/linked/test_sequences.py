@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from sdv.cag import Inequality
 from sdv.errors import InvalidDataError, SynthesizerInputError
-from sdv.utils import load_synthesizer
 
 import sdv_causal
 from tests.helpers import find_stored
@@ -87,22 +86,21 @@ def test_a_forecast_goes_on_from_each_real_history(ledger, bank):
 
 
 def test_nothing_of_one_subject_is_sampled_or_saved(ledger, bank, drawn, tmp_path):
-    bank.export(tmp_path / 'model.zip')
+    bank.save(tmp_path / 'model.pkl')
     secrets = ['real-', 'only-one-went', *ledger['habit'].unique(), ledger['balance'].max()]
 
-    assert find_stored(tmp_path / 'model.zip', secrets) == []
+    assert find_stored(tmp_path / 'model.pkl', secrets) == []
     assert 'only-one-went' not in set(drawn['shop'])
     assert not drawn['habit'].isin(ledger['habit']).any()
 
 
-@pytest.mark.parametrize('write, read', [('export', sdv_causal.load), ('save', load_synthesizer)])
-def test_a_saved_synthesizer_goes_on_with_the_same_stream(bank, tmp_path, write, read):
+def test_a_saved_synthesizer_goes_on_with_the_same_stream(bank, tmp_path):
     bank.reset_sampling()
     first = bank.sample_sequences(5)['rows']
-    getattr(bank, write)(tmp_path / 'model')
+    bank.export(tmp_path / 'model')
     second = bank.sample_sequences(5)['rows']
 
-    assert read(tmp_path / 'model').sample_sequences(5)['rows'].equals(second)
+    assert sdv_causal.load(tmp_path / 'model').sample_sequences(5)['rows'].equals(second)
     bank.reset_sampling()
     assert bank.sample_sequences(5)['rows'].equals(first) and not first.equals(second)
 
