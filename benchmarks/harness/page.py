@@ -5,7 +5,7 @@ from string import Template
 
 from matplotlib.figure import Figure
 
-from benchmarks.harness import goals, plots, published, tables
+from benchmarks.harness import plots, published, ratios, tables
 from benchmarks.harness.knowledge import Setting
 from benchmarks.harness.results import Results
 from benchmarks.harness.tables import MAIN_LABELS, by_task
@@ -63,7 +63,7 @@ def write_page(results: Results, setting: Setting, docs_dir: Path) -> Path:
             results, 'adult', _ADULT_MEASURES, (*_OURS, *GRAPH_LABELS, *_PEERS)
         ),
         'networks': by_task(results, THE_FOUR[1:], ['fit', 'detect', 'closer'], MAIN_LABELS[1:]),
-        'speed': goals.speed_table(results),
+        'speed': ratios.speed_table(results),
         'ablation': tables.ablation(results),
         'likelihoods': by_task(
             results, DISCRETE_NETWORKS, ['l_syn', 'l_test'], published=published.LIKELIHOODS
@@ -76,7 +76,6 @@ def write_page(results: Results, setting: Setting, docs_dir: Path) -> Path:
         ),
         'efficacies': by_task(results, TABLES, ['ml_efficacy'], table_labels, published.EFFICACIES),
         'table_detection': by_task(results, TABLES[1:], ['detect', 'closer'], table_labels),
-        'goals': goals.goal_table(results),
         'num_draws': str(setting.num_draws),
         'training': setting.training,
         **{name: picture(name, figure) for name, figure in figures.items()},

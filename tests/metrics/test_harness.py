@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from benchmarks.harness.__main__ import main
 from benchmarks.harness.generation import find_run
-from benchmarks.harness.goals import Goal, speed_ratio
 from benchmarks.harness.knowledge import distort_edges, keep_nodes
+from benchmarks.harness.ratios import speed_ratio
 from benchmarks.harness.results import Results
 from benchmarks.harness.tables import format_cell
 
@@ -68,14 +68,6 @@ def test_ctgan_times_are_scaled_and_marked_and_ratios_are_geometric(tmp_path):
     assert format_cell(results, 'adult', 'ctgan', ['fit']) == '1,000.00'
     assert speed_ratio(results, ['adult', 'alarm'], 'ctgan', 'hybrid') == pytest.approx(100)
     assert np.isnan(speed_ratio(results, ['adult', 'asia'], 'ctgan', 'hybrid'))
-
-
-@pytest.mark.parametrize(
-    ('value', 'status'), [(0.505, 'aim met'), (0.52, 'met'), (0.6, '**missed**'), (np.nan, '')]
-)
-def test_a_goal_says_whether_it_is_met(value, status):
-    assert Goal('detect', value, 0.53, 0.51).to_row()[-1] == status
-    assert Goal('mirrored', -value, -0.53, -0.51, higher=True).to_row()[-1] == status
 
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
