@@ -19,7 +19,7 @@ from benchmarks.tasks import TABLE_NAME, Task
 from sdv_causal import CausalTGANSynthesizer, CGANBalancer, discover_graph
 from sdv_causal.metrics.features import take_rows
 from sdv_causal.reports import CausalQualityReport
-from sdv_causal.scm.settings import Training
+from sdv_causal.scm.fit.settings import Training
 from sdv_causal.tables import infer_table_metadata
 
 PACKAGES = {

@@ -5,12 +5,12 @@ from typing import Any
 
 # Names load on first use: SDV imports this package while it is itself still being imported.
 _MODULES = {
-    'Between': 'sdv_causal.single_table.conditions',
+    'Between': 'sdv_causal.single_table.queries.conditions',
     'CGANBalancer': 'sdv_causal.single_table.cgan_balancer',
     'CausalMultiTableSynthesizer': 'sdv_causal.multi_table.synthesizer',
     'CausalSequenceSynthesizer': 'sdv_causal.sequential.synthesizer',
     'CausalTGANSynthesizer': 'sdv_causal.single_table.causal_tgan',
-    'OneOf': 'sdv_causal.single_table.conditions',
+    'OneOf': 'sdv_causal.single_table.queries.conditions',
     'check_graph': 'sdv_causal.graph.checking',
     'discover_graph': 'sdv_causal.graph.discovery',
     'load': 'sdv_causal.single_table.saving.storing',

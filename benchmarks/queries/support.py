@@ -16,7 +16,7 @@ from benchmarks.measuring import print_table
 from benchmarks.queries.methods import describe
 from benchmarks.tasks import TABLE_NAME
 from sdv_causal import CausalTGANSynthesizer
-from sdv_causal.single_table.support import UnsupportedQueryError
+from sdv_causal.errors import UnsupportedQueryError
 
 SIZES = (300, 1000, 5000)
 

@@ -7,6 +7,7 @@ from itertools import chain, combinations, islice
 
 import networkx as nx
 
+from sdv_causal.errors import AdjustmentError
 from sdv_causal.graph.orientation import Edge, split_edges
 from sdv_causal.graph.serialization import get_table_graph
 from sdv_causal.graph.validation import validate_columns, validate_graph
@@ -14,10 +15,6 @@ from sdv_causal.tables import TableMetadata, modelled_columns
 
 _ANY_OUTCOME = '(any outcome)'
 _MAX_ORIENTATIONS = 2048
-
-
-class AdjustmentError(ValueError):
-    """Adjusting for these covariates would not give the treatment's effect."""
 
 
 @dataclass

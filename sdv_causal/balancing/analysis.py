@@ -25,7 +25,7 @@ from sdv_causal.balancing.support.gaps import Gap
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.people import People
-from sdv_causal.scm.settings import Settings
+from sdv_causal.scm.fit.settings import Settings
 from sdv_causal.tables import TableMetadata
 
 Kind = TypeVar('Kind', bound=Design)

@@ -26,7 +26,7 @@ from sdv_causal.balancing.support.propensity import Propensity
 from sdv_causal.balancing.trial.response import Nudge, Reading, Response
 from sdv_causal.balancing.weights.generator import WeightGenerator
 from sdv_causal.balancing.weights.representation import Representation
-from sdv_causal.balancing.weights.tilting import Tilt
+from sdv_causal.balancing.weights.tilting import EntropyWeights
 from sdv_causal.balancing.weights.weighting import Weighting
 from sdv_causal.scm.storage import MODEL_PARTS, Parts
 
@@ -64,7 +64,7 @@ BALANCER_PARTS: Parts = {
     'splines': Splines,
     'study_2': Study,
     'survival': Survival,
-    'tilt': Tilt,
+    'tilt': EntropyWeights,
     'tree': Tree,
     'two_arms': TwoArms,
     'weight_generator': WeightGenerator,

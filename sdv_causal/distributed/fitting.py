@@ -15,8 +15,8 @@ from sdv_causal.distributed.subjects import SubjectFinder
 from sdv_causal.scm.rows import chunks
 from sdv_causal.single_table.causal_tgan import CausalTGANSynthesizer
 from sdv_causal.single_table.cgan_balancer import CGANBalancer
-from sdv_causal.single_table.reweighting import fit_weighted
-from sdv_causal.single_table.summary import Summariser
+from sdv_causal.single_table.partitioned.reweighting import fit_weighted
+from sdv_causal.single_table.partitioned.summary import Summariser
 
 _TRAINING_ROWS = 200_000
 _TRAINING_CELLS = 20_000_000

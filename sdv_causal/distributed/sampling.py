@@ -15,7 +15,7 @@ from sdv_causal.distributed.memory import reusing_memory
 from sdv_causal.distributed.schema import choose_dtypes, conform
 from sdv_causal.scm.rows import chunks
 from sdv_causal.single_table.base import BaseCausalSynthesizer
-from sdv_causal.single_table.partitions import PartitionSampler
+from sdv_causal.single_table.partitioned.partitions import PartitionSampler
 from sdv_causal.single_table.processor import GLOBAL_RANDOMNESS
 
 _PARTITION_ROWS = 500_000

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from sdv_causal.single_table.cells import cast_exactly
+from sdv_causal.single_table.table.cells import cast_exactly
 
 _DTYPE_OF_OBJECTS = {
     'boolean': pd.BooleanDtype(),

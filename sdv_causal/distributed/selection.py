@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdv_causal.single_table.summary import Summary
+from sdv_causal.single_table.partitioned.summary import Summary
 
 _ROWS_PER_LEVEL = 40
 _EXTRA_SHARE = 0.02  # the extra rows bend continuous columns, so they stay few

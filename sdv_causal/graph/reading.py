@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import networkx as nx
 import pandas as pd
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.io import arrows, bnlearn, edge_table, objects, tetrad
 from sdv_causal.graph.io.building import GraphBuilder
 from sdv_causal.graph.io.lines import error_at
 from sdv_causal.graph.serialization import add_entry, is_entry
-from sdv_causal.graph.validation import CausalGraphError
 
 GraphSource: TypeAlias = (
     nx.Graph | pd.DataFrame | Mapping[Any, Any] | Iterable[Any] | str | os.PathLike[str]

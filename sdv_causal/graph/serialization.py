@@ -5,8 +5,8 @@ from typing import Any
 
 import networkx as nx
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.io.building import GraphBuilder, to_pair
-from sdv_causal.graph.validation import CausalGraphError
 from sdv_causal.tables import TableMetadata
 
 METADATA_KEY = 'causal_graph'

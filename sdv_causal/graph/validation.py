@@ -6,16 +6,13 @@ from unicodedata import normalize
 
 import networkx as nx
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.tables import TableMetadata, get_keys, modelled_columns
 
 MAX_NODES = 5_000
 MAX_EDGES = 50_000
 MAX_DEPTH = 6
 _MAX_PROBLEMS_SHOWN = 10
-
-
-class CausalGraphError(ValueError):
-    """A causal graph cannot be read, or does not fit its table."""
 
 
 def validate_size(num_nodes: int, num_edges: int) -> None:

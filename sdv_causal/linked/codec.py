@@ -10,10 +10,10 @@ from sdv.errors import SynthesizerInputError
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.linked.cells import Cells, select
 from sdv_causal.linked.source import Source
+from sdv_causal.scm.fit.settings import Settings
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.settings import Settings
-from sdv_causal.single_table.constraints import constraint_columns, is_built_in
 from sdv_causal.single_table.saving.storing import StoringSynthesizer
+from sdv_causal.single_table.table.constraints import constraint_columns, is_built_in
 from sdv_causal.tables import modelled_columns
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.encoding.people import People
+from sdv_causal.errors import CausalGraphError
+from sdv_causal.graph.reach import refuse_edge, split_lag
 from sdv_causal.graph.serialization import graph_to_dict
-from sdv_causal.graph.validation import CausalGraphError
 from sdv_causal.linked.cells import (
     HAS_PARENT,
     IS_LAST,
@@ -22,12 +23,11 @@ from sdv_causal.linked.cells import (
     take,
 )
 from sdv_causal.linked.completion import complete_row, merge_graphs
-from sdv_causal.linked.graphs import refuse_edge, split_lag
 from sdv_causal.linked.history import History
 from sdv_causal.linked.source import Siblings, Source, describe_table, find_fences
 from sdv_causal.linked.stage import Stage, fit_stage
 from sdv_causal.linked.table import NEW, Drawn, Table
-from sdv_causal.scm.settings import Settings
+from sdv_causal.scm.fit.settings import Settings
 
 _MAX_ROWS = 150_000  # for each stage; histories are still read whole
 _MAX_PROFILE = 8

@@ -11,15 +11,15 @@ import torch
 from pandas.api.types import is_list_like
 from torch import Tensor
 
+from sdv_causal.errors import UnsupportedQueryError
 from sdv_causal.linked.cells import STEP, Cells, lagged
 from sdv_causal.linked.codec import TableCodec
 from sdv_causal.linked.sampling import ELAPSED
 from sdv_causal.linked.stage import Stage
 from sdv_causal.linked.table import Table
-from sdv_causal.single_table import support
 from sdv_causal.single_table.base import require_columns
+from sdv_causal.single_table.queries import support
 from sdv_causal.single_table.queries.overlap import find_unseen
-from sdv_causal.single_table.support import UnsupportedQueryError
 
 _MAX_UNSEEN = 0.1
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sdv_causal.linked.cells import IS_LAST, STEP_BAND, lagged
 from sdv_causal.linked.history import list_summaries
-from sdv_causal.scm.mechanism import Mechanism
+from sdv_causal.scm.mechanism.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.rows import Rows
 

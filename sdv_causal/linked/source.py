@@ -10,9 +10,9 @@ import pandas as pd
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.learning import learn_number
 from sdv_causal.encoding.people import Holders
+from sdv_causal.graph.reach import find_depth
 from sdv_causal.linked.cells import Cells, are_equal, count_subjects, count_within
 from sdv_causal.linked.clock import GAP, Clock
-from sdv_causal.linked.graphs import find_depth
 from sdv_causal.linked.history import Memory
 from sdv_causal.linked.table import LAST_WAVE, NEW, NONE, OTHER, SAME, Link, Table
 

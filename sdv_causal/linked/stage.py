@@ -13,10 +13,10 @@ from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.people import People
 from sdv_causal.linked.cells import STEP, Cells, count_subjects, lagged, select
 from sdv_causal.linked.persistence import list_own_past, match_persistence
-from sdv_causal.scm.fitting import fit_model
+from sdv_causal.scm.fit.fitting import fit_model
+from sdv_causal.scm.fit.settings import Settings
 from sdv_causal.scm.model import CausalModel
 from sdv_causal.scm.rows import Rows
-from sdv_causal.scm.settings import Settings
 from sdv_causal.single_table.people.protecting import choose_one_row_each
 from sdv_causal.single_table.queries.overlap import Overlap, learn_overlap
 

@@ -15,19 +15,19 @@ from sdv.errors import InvalidDataError, InvalidDataTypeError, SynthesizerInputE
 from sdv.metadata import Metadata
 from sdv.multi_table.base import BaseMultiTableSynthesizer
 
+from sdv_causal.errors import ArchiveError, TooFewSubjectsError
+from sdv_causal.graph.reach import Schema, split_lag, validate_reach
 from sdv_causal.graph.serialization import get_table_graph
 from sdv_causal.linked.codec import make_settings, require_built_in
 from sdv_causal.linked.fitting import Trainer
-from sdv_causal.linked.graphs import Schema, split_lag, validate_reach
 from sdv_causal.linked.source import Source
 from sdv_causal.linked.table import LINKED_PARTS, Table
 from sdv_causal.multi_table import relations
 from sdv_causal.multi_table.member import Member
 from sdv_causal.multi_table.relations import Tables
-from sdv_causal.privacy.protection import TooFewSubjectsError
 from sdv_causal.privacy.scrubbing import scrub_table
 from sdv_causal.scm.storage import from_plain, to_plain
-from sdv_causal.storage.archive import ArchiveError, pack, refusing_damage, replacing, unpack
+from sdv_causal.storage.archive import pack, refusing_damage, replacing, unpack
 
 _MIN_GROUPS = 4  # of min_subjects each, as for a single table
 _FACTS = (

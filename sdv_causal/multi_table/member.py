@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sdv.metadata import Metadata
 
+from sdv_causal.errors import TooFewSubjectsError
+from sdv_causal.graph.reach import Schema, list_parents
 from sdv_causal.graph.serialization import METADATA_KEY
 from sdv_causal.linked.codec import TableCodec
-from sdv_causal.linked.graphs import Schema, list_parents
 from sdv_causal.linked.source import Source
-from sdv_causal.privacy.protection import TooFewSubjectsError
 from sdv_causal.single_table.people.protecting import SUBJECT
 
 OWNER = '__owner__'  # stands in for the foreign keys: it names each row's subject

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sdv.errors import InvalidDataError, SynthesizerInputError
 
+from sdv_causal.graph.reach import Schema, list_parents, list_times
 from sdv_causal.linked.codec import to_cells
-from sdv_causal.linked.graphs import Schema, list_parents, list_times
 from sdv_causal.linked.table import Drawn, Link
 from sdv_causal.tables import get_keys, modelled_columns, to_numbers
 

@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 from sdv.errors import SamplingError
 
+from sdv_causal.errors import UnsupportedQueryError
 from sdv_causal.graph.drawing import draw_graph
+from sdv_causal.graph.reach import list_inherited
 from sdv_causal.graph.serialization import get_table_graph, graph_from_dict
 from sdv_causal.linked.cells import Cells
-from sdv_causal.linked.graphs import list_inherited
 from sdv_causal.linked.interventions import Intervention, check_question
 from sdv_causal.linked.sampling import Request, Sampler
 from sdv_causal.linked.table import Table
 from sdv_causal.multi_table import relations
 from sdv_causal.multi_table.fitting import DatabaseSynthesizer
-from sdv_causal.single_table.support import UnsupportedQueryError, require_graph
+from sdv_causal.single_table.queries.support import require_graph
 
 Tables = dict[str, pd.DataFrame]
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.encoding.people import Holders
-from sdv_causal.privacy.protection import Protection, TooFewSubjectsError
+from sdv_causal.errors import TooFewSubjectsError
+from sdv_causal.privacy.protection import Protection
 
 _MAX_LOST = 0.5  # of the rows
 

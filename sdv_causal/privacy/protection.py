@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sdv_causal.encoding.people import Holders
+from sdv_causal.errors import TooFewSubjectsError
 from sdv_causal.privacy.subjects import FEW_LEVELS, Subjects, find_subjects
 from sdv_causal.tables import TableMetadata, add_keys, find_identifiers, get_keys, modelled_columns
 
@@ -15,10 +16,6 @@ MADE_UP_TEXT = {'sdtype': 'unknown', 'pii': True}
 _MIN_GROUPS = 4  # of min_subjects each. Two of them lie beyond the bounds of every number.
 _NEARLY_ALL = 0.8
 _MAX_NAMED = 10
-
-
-class TooFewSubjectsError(ValueError):
-    """Little would be left once the values that few subjects hold are withheld."""
 
 
 @dataclass

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from sdv_causal.encoding.column import Column
 from sdv_causal.encoding.table import TableEncoder
-from sdv_causal.scm import noise
-from sdv_causal.scm.mechanism import Mechanism
+from sdv_causal.numerics import noise
+from sdv_causal.scm.mechanism.mechanism import Mechanism
 from sdv_causal.scm.rows import Rows, chunks
 
 _HISTORY_COLUMNS = ['Epoch', 'Generator Loss', 'Discriminator Loss', 'Held-out Loss', 'Stage']

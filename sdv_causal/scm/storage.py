@@ -10,16 +10,16 @@ from sdv_causal.encoding.column import Column, ColumnSpec
 from sdv_causal.encoding.grid import Grid
 from sdv_causal.encoding.table import TableEncoder
 from sdv_causal.encoding.warp import Warp
-from sdv_causal.scm.bins import Bins
-from sdv_causal.scm.calendar import Calendar
-from sdv_causal.scm.correction import Correction, Regions
-from sdv_causal.scm.formulas import Line, Operation
-from sdv_causal.scm.limits import Limits
-from sdv_causal.scm.main_effects.push import Push
-from sdv_causal.scm.mechanism import Mechanism
+from sdv_causal.scm.mechanism.bins import Bins
+from sdv_causal.scm.mechanism.calendar import Calendar
+from sdv_causal.scm.mechanism.correction import Correction, Regions
+from sdv_causal.scm.mechanism.formulas import Line, Operation
+from sdv_causal.scm.mechanism.limits import Limits
+from sdv_causal.scm.mechanism.mechanism import Mechanism
+from sdv_causal.scm.mechanism.push import Push
+from sdv_causal.scm.mechanism.residual import Residual, Trend
+from sdv_causal.scm.mechanism.tilted import Tilt
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.residual import Residual, Trend
-from sdv_causal.scm.tilted import Tilt
 
 FORMAT_VERSION = 2
 Part = TypeVar('Part')

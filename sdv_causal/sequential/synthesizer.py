@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 from sdv.errors import InvalidDataError, SamplingError, SynthesizerInputError
 
+from sdv_causal.errors import UnsupportedQueryError
 from sdv_causal.graph.drawing import draw_graph
+from sdv_causal.graph.reach import refuse_edge, split_lag, validate_reach
 from sdv_causal.graph.serialization import get_table_graph, graph_from_dict
 from sdv_causal.linked.cells import Cells, select, take
 from sdv_causal.linked.codec import TableCodec, make_settings
 from sdv_causal.linked.fitting import Trainer
-from sdv_causal.linked.graphs import refuse_edge, split_lag, validate_reach
 from sdv_causal.linked.interventions import Intervention, check_question
 from sdv_causal.linked.sampling import Request, Sampler
 from sdv_causal.linked.table import LINKED_PARTS, Drawn, Table
 from sdv_causal.sequential.splitting import KEY, find_faults, split_source
 from sdv_causal.single_table.base import require_columns
-from sdv_causal.single_table.support import UnsupportedQueryError, require_graph
+from sdv_causal.single_table.queries.support import require_graph
 from sdv_causal.tables import Data, get_frame
 
 Tables = dict[str, pd.DataFrame]

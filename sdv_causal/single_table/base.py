@@ -15,12 +15,12 @@ from sdv.single_table.utils import validate_folder_path_with_table_names
 from tqdm.auto import tqdm
 
 from sdv_causal.scm.rows import chunks
-from sdv_causal.single_table.completion import sample_given
-from sdv_causal.single_table.conditions import ValueSet
-from sdv_causal.single_table.constraints import describe_constraint
 from sdv_causal.single_table.people.repeating import Order, sample_subjects
 from sdv_causal.single_table.pipeline import Pipeline
+from sdv_causal.single_table.queries.completion import sample_given
+from sdv_causal.single_table.queries.conditions import ValueSet
 from sdv_causal.single_table.saving.storing import StoringSynthesizer
+from sdv_causal.single_table.table.constraints import describe_constraint
 from sdv_causal.tables import Data, get_frame
 
 _CELLS_PER_BATCH = 2_000_000

@@ -19,15 +19,15 @@ from sdv_causal.graph.drawing import draw_graph
 from sdv_causal.graph.reading import read_graph
 from sdv_causal.graph.serialization import get_table_graph, graph_from_dict, graph_to_dict
 from sdv_causal.graph.validation import validate_graph
-from sdv_causal.scm.settings import Settings, Training
+from sdv_causal.scm.fit.settings import Settings, Training
 from sdv_causal.single_table.base import BaseCausalSynthesizer, require_columns, require_row_count
-from sdv_causal.single_table.cells import merge_cells
-from sdv_causal.single_table.completion import fill_missing
 from sdv_causal.single_table.people.protecting import choose_one_row_each
+from sdv_causal.single_table.queries.completion import fill_missing
 from sdv_causal.single_table.queries.overlap import Overlap, learn_overlap
-from sdv_causal.single_table.structure import processed_parents
-from sdv_causal.single_table.support import require_graph
-from sdv_causal.single_table.what_if import WhatIf
+from sdv_causal.single_table.queries.support import require_graph
+from sdv_causal.single_table.queries.what_if import WhatIf
+from sdv_causal.single_table.table.cells import merge_cells
+from sdv_causal.single_table.table.structure import processed_parents
 from sdv_causal.tables import Data, get_frame
 
 _IMPUTE_TRIES = 100

@@ -12,18 +12,18 @@ from sdv_causal.balancing.analysis import Analysis
 from sdv_causal.balancing.inputs.request import Estimand, Request
 from sdv_causal.balancing.inputs.roles import require_columns
 from sdv_causal.balancing.inputs.treatment import MAX_ARMS
-from sdv_causal.balancing.results import StudyResults
 from sdv_causal.balancing.storage import BALANCER_PARTS
 from sdv_causal.balancing.trial.calibration import carry_effects
 from sdv_causal.balancing.trial.model import fit_trial
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.balancing.weights.weighting import Method
 from sdv_causal.encoding.people import People
+from sdv_causal.scm.fit.settings import Settings
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.settings import Settings
 from sdv_causal.single_table.base import BaseCausalSynthesizer
-from sdv_causal.single_table.constraints import constraint_columns
 from sdv_causal.single_table.fitting import Origin, Tables
+from sdv_causal.single_table.study_results import StudyResults
+from sdv_causal.single_table.table.constraints import constraint_columns
 from sdv_causal.tables import TableMetadata, get_frame
 
 

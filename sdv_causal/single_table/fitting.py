@@ -19,10 +19,9 @@ from sdv.errors import InvalidDataError, InvalidDataTypeError, SynthesizerInputE
 from sdv.single_table.base import SYNTHESIZER_LOGGER
 
 from sdv_causal.encoding.people import Holders, People
-from sdv_causal.scm.fitting import fit_model
+from sdv_causal.scm.fit.fitting import fit_model
+from sdv_causal.scm.fit.settings import Settings
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.settings import Settings
-from sdv_causal.single_table.constraints import constraint_columns, is_built_in
 from sdv_causal.single_table.people.protecting import (
     SUBJECT,
     ProtectingSynthesizer,
@@ -34,8 +33,9 @@ from sdv_causal.single_table.saving.constraints import (
     describe_checked,
     scrub_constraint,
 )
-from sdv_causal.single_table.structure import processed_parents
-from sdv_causal.single_table.validation import select_witnesses
+from sdv_causal.single_table.table.constraints import constraint_columns, is_built_in
+from sdv_causal.single_table.table.structure import processed_parents
+from sdv_causal.single_table.table.validation import select_witnesses
 
 Tables = Mapping[str, pd.DataFrame]
 

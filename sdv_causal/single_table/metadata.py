@@ -12,11 +12,11 @@ from sdv.metadata import Metadata
 from sdv.metadata._single_table import _SingleTableMetadata
 from sdv.metadata.errors import InvalidMetadataError
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.drawing import draw_graph
+from sdv_causal.graph.reach import validate_reach
 from sdv_causal.graph.reading import GraphSource, read_graph
 from sdv_causal.graph.serialization import METADATA_KEY, get_table_graph, graph_to_dict
-from sdv_causal.graph.validation import CausalGraphError
-from sdv_causal.linked.graphs import validate_reach
 
 # SDV saves, loads and copies exactly the attributes of a table that _KEYS names.
 TABLE_KEYS = _SingleTableMetadata._KEYS | {METADATA_KEY}

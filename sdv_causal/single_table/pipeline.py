@@ -14,8 +14,8 @@ from torch import Tensor
 from sdv_causal.privacy.combinations import find_withheld
 from sdv_causal.privacy.protection import Protection
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.single_table.constraints import constraint_columns
 from sdv_causal.single_table.processor import TableProcessor
+from sdv_causal.single_table.table.constraints import constraint_columns
 
 
 @dataclass

@@ -19,8 +19,8 @@ from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.people import Holders
 from sdv_causal.privacy.protection import Protection
 from sdv_causal.privacy.scrubbing import scrub_dtypes
-from sdv_causal.single_table.cells import cast_exactly
 from sdv_causal.single_table.people.masking import cap_extremes, replace_rare
+from sdv_causal.single_table.table.cells import cast_exactly
 from sdv_causal.single_table.transformers import NumberEncoder, TimestampEncoder, is_custom
 from sdv_causal.tables import modelled_columns
 

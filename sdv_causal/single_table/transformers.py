@@ -18,7 +18,7 @@ from rdt.transformers import (
     UnixTimestampEncoder,
 )
 
-from sdv_causal.single_table.date_styles import Style, find_style, find_zone, write_dates
+from sdv_causal.single_table.table.date_styles import Style, find_style, find_zone, write_dates
 from sdv_causal.tables import describe_distant_date, to_numbers
 
 _MICROSECONDS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from sdv_causal.errors import ArchiveError
 from sdv_causal.scm.storage import FORMAT_VERSION
 from sdv_causal.storage.values import NUMBER_KINDS, Reader, Writer
 
@@ -22,10 +23,6 @@ _MAX_INFLATION = 100  # We do not compress, but another tool may have repacked t
 _SMALL_BYTES = 2**24
 _FORMAT = 'sdv_causal'
 _MANIFEST, _CONTENT = 'manifest.json', 'synthesizer.json'
-
-
-class ArchiveError(ValueError):
-    """A synthesizer cannot be exported, or a file cannot be loaded."""
 
 
 def pack(content: Any) -> tuple[bytes, list[Any]]:

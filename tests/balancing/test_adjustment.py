@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sdv_causal.balancing.adjustment import AdjustmentError, assign_roles
+from sdv_causal.balancing.adjustment import assign_roles
+from sdv_causal.errors import AdjustmentError
 from sdv_causal.graph.serialization import graph_to_dict
 
 

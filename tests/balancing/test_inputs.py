@@ -8,7 +8,7 @@ from sdv.errors import SynthesizerInputError
 
 from sdv_causal.balancing.inputs.coding import find_event
 from sdv_causal.balancing.inputs.treatment import find_treatment
-from sdv_causal.balancing.support.overlap import OverlapError
+from sdv_causal.errors import OverlapError
 
 
 def confounded(size, seed=0, effect=1.0):

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sdv_causal.balancing.inputs.clusters import find_clusters
 from sdv_causal.balancing.inputs.leakage import refuse_leaks
 from sdv_causal.balancing.inputs.request import Request
-from sdv_causal.balancing.support.overlap import OverlapError
+from sdv_causal.errors import OverlapError
 
 
 def test_no_event_in_a_small_arm_is_no_evidence(analyse, rng):

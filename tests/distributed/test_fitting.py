@@ -11,7 +11,7 @@ from sdv.utils import load_synthesizer
 
 from sdv_causal import CausalTGANSynthesizer, CGANBalancer, OneOf
 from sdv_causal.distributed import fit_dask
-from sdv_causal.single_table.support import UnsupportedQueryError
+from sdv_causal.errors import UnsupportedQueryError
 from tests.helpers import TABLE, describe, distance, fit, sample, slope
 
 SIZE = 200_000

@@ -21,8 +21,8 @@ from sdv.errors import SamplingError
 from sdv_causal import CausalTGANSynthesizer, CGANBalancer
 from sdv_causal.distributed import sample_dask
 from sdv_causal.distributed.memory import reusing_memory
-from sdv_causal.single_table import numbering
-from sdv_causal.single_table.support import UnsupportedQueryError
+from sdv_causal.errors import UnsupportedQueryError
+from sdv_causal.single_table.partitioned import numbering
 from tests.helpers import TABLE, describe, distance, fit, sample
 
 KEYS = ['id', 'text', 'code', 'serial', 'email', 'ssn']

@@ -11,7 +11,7 @@ from sdv.metadata import Metadata
 from sdv.metadata.errors import InvalidMetadataError
 from sdv.single_table import GaussianCopulaSynthesizer
 
-from sdv_causal.graph.validation import CausalGraphError
+from sdv_causal.errors import CausalGraphError
 
 GRAPH = 'dag { age -> dose -> relapse; age -- relapse; site }'
 ENTRY = {

@@ -6,8 +6,9 @@ import networkx as nx
 import pandas as pd
 import pytest
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.reading import MAX_TEXT_LENGTH, read_graph
-from sdv_causal.graph.validation import MAX_EDGES, MAX_NODES, CausalGraphError
+from sdv_causal.graph.validation import MAX_EDGES, MAX_NODES
 from tests.graph.texts import EDGES, TEXTS, marks
 
 

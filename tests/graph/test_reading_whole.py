@@ -13,10 +13,10 @@ import graphviz
 import networkx as nx
 import pytest
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.drawing import draw_graph
 from sdv_causal.graph.reading import read_graph
 from sdv_causal.graph.serialization import graph_to_dict
-from sdv_causal.graph.validation import CausalGraphError
 from tests.graph.texts import TEXTS, marks
 
 COLUMNS = ['a', 'b', 'c', 'd', 'source', 'target']

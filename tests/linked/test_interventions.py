@@ -6,8 +6,7 @@ import pytest
 
 from benchmarks.linked.plans import FEEDBACK, PLANS, simulate
 from sdv_causal import CausalMultiTableSynthesizer
-from sdv_causal.graph.validation import CausalGraphError
-from sdv_causal.single_table.support import UnsupportedQueryError
+from sdv_causal.errors import CausalGraphError, UnsupportedQueryError
 from tests.linked.helpers import describe_database, fit_sequences
 
 

@@ -24,7 +24,8 @@ from sdv.utils import load_synthesizer
 
 import sdv_causal
 from sdv_causal import CausalTGANSynthesizer
-from sdv_causal.storage.archive import ArchiveError, pack, unpack
+from sdv_causal.errors import ArchiveError
+from sdv_causal.storage.archive import pack, unpack
 from tests.helpers import TABLE, describe, fit, sample
 from tests.synthesizer.test_constraints import Total
 

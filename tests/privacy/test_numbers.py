@@ -7,8 +7,8 @@ import torch
 
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.people import People
-from sdv_causal.scm.fitting import fit_model
-from sdv_causal.scm.settings import Settings
+from sdv_causal.scm.fit.fitting import fit_model
+from sdv_causal.scm.fit.settings import Settings
 from sdv_causal.scm.storage import to_plain
 
 FIVE = People(min_subjects=5)

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sdv.utils import load_synthesizer
 
-from sdv_causal.single_table.support import UnsupportedQueryError
+from sdv_causal.errors import UnsupportedQueryError
 from tests.helpers import TABLE, fit
 
 TRIANGLE = [('x', 't'), ('x', 'y'), ('t', 'y')]

@@ -6,10 +6,10 @@ import torch
 from scipy.stats import kstest, norm
 
 from sdv_causal.encoding.warp import Warp
-from sdv_causal.scm.bins import Bins, PlacedBins
-from sdv_causal.scm.correction import Correction
-from sdv_causal.scm.residual import Residual
-from sdv_causal.scm.tilted import GROUP_SIZE, Tilt, TiltedMixture
+from sdv_causal.scm.mechanism.bins import Bins, PlacedBins
+from sdv_causal.scm.mechanism.correction import Correction
+from sdv_causal.scm.mechanism.residual import Residual
+from sdv_causal.scm.mechanism.tilted import GROUP_SIZE, Tilt, TiltedMixture
 
 GRID = np.linspace(-12, 12, 480_001)
 SIZE = 4000

@@ -10,8 +10,8 @@ from sdv.utils import load_synthesizer
 
 from sdv_causal import CausalTGANSynthesizer
 from sdv_causal.datasets.clinic import CLINIC
-from sdv_causal.scm.critic import Critic
-from sdv_causal.scm.settings import Settings
+from sdv_causal.scm.fit.settings import Settings
+from sdv_causal.scm.fit.wgan.critic import Critic
 from tests.helpers import TABLE, describe, distance, fit, sample, slope
 
 GRAPHS = {
@@ -200,7 +200,13 @@ def test_a_graph_can_be_discovered_during_fit(chain):
 
 @pytest.mark.parametrize(
     'first',
-    ['sdv', 'sdmetrics', 'rdt', 'sdv_causal.single_table.causal_tgan', 'sdv_causal.scm.fitting'],
+    [
+        'sdv',
+        'sdmetrics',
+        'rdt',
+        'sdv_causal.single_table.causal_tgan',
+        'sdv_causal.scm.fit.fitting',
+    ],
 )
 def test_any_import_order_is_silent(first):
     script = (

@@ -14,13 +14,13 @@ from sdv_causal.encoding.column import WITHHELD, ColumnSpec
 from sdv_causal.encoding.levels import MIN_LEVEL_ROWS
 from sdv_causal.encoding.people import Holders, People
 from sdv_causal.encoding.table import TableEncoder
-from sdv_causal.scm.evidence import Evidence
-from sdv_causal.scm.fitting import fit_model
-from sdv_causal.scm.intervention import STRUCTURAL
+from sdv_causal.numerics.noise import make_generator
+from sdv_causal.scm.causal.intervention import STRUCTURAL
+from sdv_causal.scm.fit.fitting import fit_model
+from sdv_causal.scm.fit.settings import Settings
+from sdv_causal.scm.infer.evidence import Evidence
+from sdv_causal.scm.infer.posterior import sample_posterior
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.noise import make_generator
-from sdv_causal.scm.posterior import sample_posterior
-from sdv_causal.scm.settings import Settings
 
 IMPUTATIONS = FOLDS  # so that each fold's models learn from an imputation of their own
 _MAX_LEVELS, _LEAST_LEVELS, _MAX_FLAG_CELLS = 1000, 50, 20_000_000

@@ -5,13 +5,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from sdv_causal.balancing.adjustment import (
-    AdjustmentError,
-    Roles,
-    assign_roles,
-    validate_instrument,
-)
+from sdv_causal.balancing.adjustment import Roles, assign_roles, validate_instrument
 from sdv_causal.balancing.weights.weighting import Method
+from sdv_causal.errors import AdjustmentError
 from sdv_causal.graph.validation import validate_columns
 from sdv_causal.tables import TableMetadata
 

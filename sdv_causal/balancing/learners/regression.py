@@ -11,7 +11,7 @@ from torch.nn import functional
 from sdv_causal.balancing.learners.networks import Batches, Networks, evaluate, to_tensor
 from sdv_causal.balancing.learners.scaling import tame
 from sdv_causal.balancing.learners.splines import Splines
-from sdv_causal.scm.optimizer import Optimizer
+from sdv_causal.numerics.optimizer import Optimizer
 
 FOLDS = 5
 _EXPONENTIAL_UNITS = 4

@@ -8,7 +8,8 @@ import numpy as np
 
 from sdv_causal.balancing.inference.sample import Balanced, Sample
 from sdv_causal.balancing.learners.regression import FOLDS, Regression
-from sdv_causal.balancing.support.overlap import Forecast, Overlap, OverlapError
+from sdv_causal.balancing.support.overlap import Forecast, Overlap
+from sdv_causal.errors import OverlapError
 
 _MAX_UNSUPPORTED_SHARE = 0.1
 _MAX_UNSUPPORTED_AT_A_DOSE = 1 / 3

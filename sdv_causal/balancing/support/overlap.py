@@ -18,10 +18,6 @@ _MAX_STRAYS = 0.04  # A level is empty of an arm that has no more rows there, fo
 _LEAST_SURPRISE = 1000
 
 
-class OverlapError(ValueError):
-    """Too much of the population has no counterpart in another arm."""
-
-
 @dataclass
 class Region:
     """The rows beyond a threshold. A negative ``column`` is a model's prediction."""

@@ -17,8 +17,8 @@ from sdv_causal.balancing.inputs.roles import Reader
 from sdv_causal.balancing.inputs.treatment import Arms
 from sdv_causal.balancing.learners.networks import draw_by_weight
 from sdv_causal.balancing.trial.response import Nudge, Response
+from sdv_causal.numerics.noise import make_generator
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.noise import make_generator
 from sdv_causal.scm.rows import Rows
 
 _CALIBRATION_ROWS = 30_000

@@ -17,11 +17,11 @@ from sdv_causal.balancing.learners.networks import draw_by_weight
 from sdv_causal.balancing.trial.response import Reading, Response
 from sdv_causal.encoding.column import ColumnSpec
 from sdv_causal.encoding.people import Holders, People
-from sdv_causal.scm.fitting import fit_model
-from sdv_causal.scm.mechanism import Mechanism
+from sdv_causal.numerics.noise import make_generator
+from sdv_causal.scm.fit.fitting import fit_model
+from sdv_causal.scm.fit.settings import Settings
+from sdv_causal.scm.mechanism.mechanism import Mechanism
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.noise import make_generator
-from sdv_causal.scm.settings import Settings
 
 _LEAST_GROUPS = 6  # of min_subjects each
 _SURVEY_ROWS, _SURVEY_DRAWS = 6000, 120_000

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from sdv_causal.encoding.column import Column
-from sdv_causal.scm.conditional import Conditional
-from sdv_causal.scm.mechanism import Mechanism
+from sdv_causal.scm.mechanism.conditional import Conditional
+from sdv_causal.scm.mechanism.mechanism import Mechanism
 from sdv_causal.scm.rows import Rows
 
 

@@ -16,7 +16,7 @@ from torch.nn import functional
 from tqdm import trange
 
 from sdv_causal.balancing.learners.networks import Networks, draw_noise
-from sdv_causal.scm.optimizer import Optimizer
+from sdv_causal.numerics.optimizer import Optimizer
 
 NOISE_SIZE = 4
 HIDDEN_SIZES = (32, 32)

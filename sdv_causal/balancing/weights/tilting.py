@@ -38,7 +38,7 @@ class Layout(NamedTuple):
 
 
 @dataclass
-class Tilt:
+class EntropyWeights:
     """A term added to an arm's log-weights: linear in the columns and in steps along them."""
 
     step_columns: np.ndarray
@@ -55,7 +55,7 @@ class Tilt:
         target: np.ndarray,
         tolerance: float = 0.0,
         layout: Layout | None = None,
-    ) -> 'Tilt':
+    ) -> 'EntropyWeights':
         """Match the target's means exactly, and its quantiles as far as that is cheap.
 
         Where no weights can match the means, or only by resting on a handful of rows, the match is

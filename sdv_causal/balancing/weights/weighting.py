@@ -11,7 +11,7 @@ from sdv_causal.balancing.support.propensity import LEAST_CHANCE, Propensity
 from sdv_causal.balancing.weights.game import GameSettings
 from sdv_causal.balancing.weights.generator import WeightGenerator
 from sdv_causal.balancing.weights.representation import Representation
-from sdv_causal.balancing.weights.tilting import Layout, Tilt
+from sdv_causal.balancing.weights.tilting import EntropyWeights, Layout
 
 Method = Literal['weights', 'representation']
 _TOLERATED_SMD = 0.09
@@ -27,7 +27,7 @@ class Weighting:
     scaler: Scaler
     arms: list[int]
     history: np.ndarray
-    tilts: list[list[Tilt]]
+    tilts: list[list[EntropyWeights]]
     generator: WeightGenerator | None = None
     representation: Representation | None = None
     propensity: Propensity | None = None
@@ -98,11 +98,13 @@ def rebalance(sample: Sample, scores: np.ndarray, weights: np.ndarray) -> np.nda
     return weights
 
 
-def _fit_tilt(sample: Sample, scores: np.ndarray, arm: int, log_weights: np.ndarray) -> Tilt:
+def _fit_tilt(
+    sample: Sample, scores: np.ndarray, arm: int, log_weights: np.ndarray
+) -> EntropyWeights:
     """Return the tilt that gives one arm the population's means."""
     rows, members = sample.sources[arm], sample.members
     # The arms share the tolerance as they share the gap before weighting.
     tolerance = _TOLERATED_SMD * (1 - rows[members].mean())
     units = sample.clusters[rows] if sample.has_few_assignments else np.arange(rows.sum())
     layout = Layout(sample.counts[rows], sample.counts[members], units, sample.cluster_traits)
-    return Tilt.fit(scores[rows], log_weights[rows], scores[members], tolerance, layout)
+    return EntropyWeights.fit(scores[rows], log_weights[rows], scores[members], tolerance, layout)

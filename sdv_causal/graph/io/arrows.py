@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 import networkx as nx
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.io import grammar
 from sdv_causal.graph.io.building import GraphBuilder
 from sdv_causal.graph.io.grammar import COMMENT, QUOTED, spell
 from sdv_causal.graph.io.lines import error_at, on_line, skip_prose
-from sdv_causal.graph.validation import CausalGraphError, validate_depth, validate_size
+from sdv_causal.graph.validation import validate_depth, validate_size
 
 Attributes = dict[str, str]
 Dialect = Literal['dot', 'dagitty', 'bare']

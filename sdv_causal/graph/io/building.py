@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 import networkx as nx
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.equivalence import PartialGraph
 from sdv_causal.graph.io.marks import (
     BACKWARD,
@@ -17,7 +18,7 @@ from sdv_causal.graph.io.marks import (
     check_node_marks,
     read_edge_marks,
 )
-from sdv_causal.graph.validation import CausalGraphError, validate_acyclic, validate_size
+from sdv_causal.graph.validation import validate_acyclic, validate_size
 
 
 def to_name(node: Any) -> str:

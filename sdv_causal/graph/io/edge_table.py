@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.io.building import GraphBuilder
 from sdv_causal.graph.io.lines import error_at, on_line, skip_prose
 from sdv_causal.graph.io.marks import ANSWERED_KEYS, ANSWERS, ARROW_OF_TYPE, ARROWS
-from sdv_causal.graph.validation import CausalGraphError, validate_size
+from sdv_causal.graph.validation import validate_size
 
 _SEPARATORS = ',;\t|'
 _PREVIEW = 10_000  # characters, enough to tell the layout

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sdv_causal.graph.validation import CausalGraphError
+from sdv_causal.errors import CausalGraphError
 
 # In a title, two hyphens may be a dash. They are an edge only between single words.
 _EDGE = re.compile(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sdv_causal.graph.validation import CausalGraphError
+from sdv_causal.errors import CausalGraphError
 
 # The spellings of dagitty and Tetrad. A circle (@ or o) is an end that may be an arrowhead.
 FORWARD = ('->', '-->', '→')

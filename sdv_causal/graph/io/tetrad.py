@@ -2,9 +2,9 @@
 
 import re
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.io.building import GraphBuilder
 from sdv_causal.graph.io.lines import on_line, skip_prose
-from sdv_causal.graph.validation import CausalGraphError
 
 HEADER = re.compile(r'^[ \t]*+Graph (Nodes|Edges):', re.IGNORECASE | re.MULTILINE)
 # Sections that follow the edges, such as "Graph Attributes:" or "Ambiguous triples (...):".

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from sdv_causal.graph.search.regression import Evidence
+from sdv_causal.graph.search.regression import FitStatistics
 from sdv_causal.graph.statistics.features import FeatureTable, combine_codes, sum_by
 
 _MAX_LEVELS = 32
@@ -30,7 +30,7 @@ class Counts:
         for start, codes in zip(self._starts, self._codes.values(), strict=False):
             self._one_hot[np.arange(table.num_rows), start + codes] = 1
 
-    def weigh(self, child: int, parents: list[int], known: np.ndarray | None) -> Evidence:
+    def weigh(self, child: int, parents: list[int], known: np.ndarray | None) -> FitStatistics:
         """Return the evidence for each column: NaN unless it makes a well-filled table.
 
         Args:
@@ -38,7 +38,7 @@ class Counts:
             parents: The columns already in its table.
             known: A mask of the rows to use, or ``None`` for all.
         """
-        evidence = Evidence(*np.full((2, self._num_columns), np.nan))
+        evidence = FitStatistics(*np.full((2, self._num_columns), np.nan))
         if not all(column in self._codes for column in (child, *parents)):
             return evidence
         strata = np.zeros(self._num_rows, dtype=np.int64)

@@ -7,8 +7,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from sdv_causal.errors import CausalGraphError
 from sdv_causal.graph.io.building import to_name, to_pair
-from sdv_causal.graph.validation import CausalGraphError, validate_acyclic, validate_columns
+from sdv_causal.graph.validation import validate_acyclic, validate_columns
 from sdv_causal.tables import TableMetadata
 
 

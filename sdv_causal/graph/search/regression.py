@@ -16,7 +16,7 @@ _MAX_KEPT_CELLS = 200_000_000
 _IMPURITY_POWER = 0.7
 
 
-class Evidence(NamedTuple):
+class FitStatistics(NamedTuple):
     """For each column, the deviance that it would explain and the degrees of freedom it costs."""
 
     deviance: np.ndarray
@@ -83,7 +83,7 @@ class Regressions:
 
     def weigh(
         self, child: int, parents: list[int], known: np.ndarray | None
-    ) -> tuple[Evidence, Evidence]:
+    ) -> tuple[FitStatistics, FitStatistics]:
         """Return the evidence for each column as a straight line, and as a curve.
 
         Args:
@@ -112,7 +112,7 @@ class Regressions:
         total = np.linalg.cholesky(cross[len(given) :, targets] + np.diag(ridge)).diagonal()
         entropy_left = (total * inverse.diagonal()) ** (-2 * _IMPURITY_POWER) / _IMPURITY_POWER
 
-        def sum_up(shares: np.ndarray, weights: np.ndarray) -> Evidence:
+        def sum_up(shares: np.ndarray, weights: np.ndarray) -> FitStatistics:
             freedom = weights.sum(axis=1)
             num_free = np.maximum(0, num_rows - 2 - given_weights.sum() - freedom / 2)
             unexplained = np.maximum(1 - shares.sum(axis=1), 1e-9)
@@ -120,7 +120,7 @@ class Regressions:
                 deviance = -num_free * np.log(unexplained).sum(axis=1)
             else:
                 deviance = num_free * ((1 - unexplained**_IMPURITY_POWER) @ entropy_left)
-            return Evidence(deviance, freedom * target_weights.sum())
+            return FitStatistics(deviance, freedom * target_weights.sum())
 
         straight = sum_up(shares * self._is_plain[:, :, None], own_weights * self._is_plain)
         return straight, sum_up(shares, own_weights)

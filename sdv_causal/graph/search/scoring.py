@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdv_causal.graph.search.counting import Counts
-from sdv_causal.graph.search.regression import Evidence, Regressions
+from sdv_causal.graph.search.regression import FitStatistics, Regressions
 from sdv_causal.graph.statistics.covariance import Noise
 from sdv_causal.graph.statistics.features import FeatureTable
 
@@ -75,7 +75,7 @@ class Score:
             return gain
         return gain if self._confirm(parent, child, sorted(others), gain) else -gain
 
-    def _penalise(self, evidence: Evidence) -> np.ndarray:
+    def _penalise(self, evidence: FitStatistics) -> np.ndarray:
         # One parameter costs as in the extended BIC. Further ones cost only what keeps chance
         # as unlikely to pay for them, so that a weak edge between wide categories can be found.
         first = np.log(self.num_rows * len(self.table.columns))

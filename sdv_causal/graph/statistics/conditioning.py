@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sdv_causal.graph.statistics.features import (
-    Column,
+    TestedColumn,
     combine_codes,
     sum_by,
     sum_squares,
@@ -23,7 +23,9 @@ _MIN_SLOPED_STRATA = 8
 _NEGLIGIBLE = 1e-4  # of a variance; single precision cannot resolve less
 
 
-def _stratify(given: Sequence[Column], rows: np.ndarray) -> tuple[np.ndarray, list[Column]]:
+def _stratify(
+    given: Sequence[TestedColumn], rows: np.ndarray
+) -> tuple[np.ndarray, list[TestedColumn]]:
     """Cross the categories while the strata stay well filled. Return the columns left over."""
     strata = np.zeros(len(rows), dtype=np.int64)
     left_over = []
@@ -38,12 +40,14 @@ def _stratify(given: Sequence[Column], rows: np.ndarray) -> tuple[np.ndarray, li
     return strata, left_over
 
 
-def _main_terms(columns: Sequence[Column]) -> Iterator[np.ndarray]:
+def _main_terms(columns: Sequence[TestedColumn]) -> Iterator[np.ndarray]:
     for features in itertools.zip_longest(*(column.features for column in columns)):
         yield from (feature for feature in features if feature is not None)
 
 
-def _products(given: Sequence[Column], left_over: Sequence[Column]) -> Iterator[np.ndarray]:
+def _products(
+    given: Sequence[TestedColumn], left_over: Sequence[TestedColumn]
+) -> Iterator[np.ndarray]:
     """Yield products of two columns' features, the simplest first."""
     unstratified = set(map(id, left_over))
     pairs = [pair for pair in itertools.combinations(given, 2) if unstratified & set(map(id, pair))]
@@ -63,7 +67,7 @@ class Conditioner:
         has_slopes: Whether each stratum has its own slope on each number.
     """
 
-    def __init__(self, given: Sequence[Column], rows: np.ndarray) -> None:
+    def __init__(self, given: Sequence[TestedColumn], rows: np.ndarray) -> None:
         self._strata, left_over = _stratify(given, rows)
         sizes = np.bincount(self._strata)
         self._averager = sum_by(self._strata, 1 / sizes[self._strata])

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from sdv_causal.graph.statistics.conditioning import Conditioner
 from sdv_causal.graph.statistics.features import (
-    Column,
+    TestedColumn,
     cosines,
     rank_shares,
     sum_squares,
@@ -43,7 +43,7 @@ def _whiten(residuals: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.n
     return inverse.astype(np.float32) @ residuals, weights
 
 
-def _get_modifiers(given: Sequence[Column], rows: np.ndarray) -> list[np.ndarray]:
+def _get_modifiers(given: Sequence[TestedColumn], rows: np.ndarray) -> list[np.ndarray]:
     """Return contrasts in the given columns along which a dependence may change its sign."""
     count = min(_MAX_MODIFIERS, len(rows) // _ROWS_PER_MODIFIER)
     features = [c.features[i] for i in range(2) for c in given if i < c.num_plain][:count]
@@ -68,7 +68,9 @@ def _measure_overlap(noise: np.ndarray, features: np.ndarray, scale: np.ndarray)
 class Noise:
     """What the given columns leave unexplained of one column, on some rows."""
 
-    def __init__(self, column: Column, given: Sequence[Column], rows: np.ndarray) -> None:
+    def __init__(
+        self, column: TestedColumn, given: Sequence[TestedColumn], rows: np.ndarray
+    ) -> None:
         self._rows = rows
         self._num_plain = column.num_plain
         self._fit = fit = Conditioner(given, rows)
@@ -98,7 +100,7 @@ class Noise:
         """Return each feature's largest product with the noise: a cheap hint of dependence."""
         return np.abs(take_rows(features, self._rows) @ self._features.T).max(axis=1)
 
-    def compare(self, others: Sequence[Column]) -> np.ndarray:
+    def compare(self, others: Sequence[TestedColumn]) -> np.ndarray:
         """Return a p-value and an effect size for each of ``others``, which have equal shapes."""
         num_rows, num_free = len(self._rows), self._fit.num_free
         if num_free < _MIN_FREE_ROWS:

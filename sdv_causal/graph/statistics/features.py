@@ -24,7 +24,7 @@ _EXPLAINED_MISSINGNESS = 0.9
 
 
 @dataclass
-class Column:
+class TestedColumn:
     """One column's features, the most telling first.
 
     Attributes:
@@ -52,7 +52,7 @@ def _centre(features: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     return stacked
 
 
-def _describe_category(values: pd.Series | np.ndarray) -> Column:
+def _describe_category(values: pd.Series | np.ndarray) -> TestedColumn:
     # Levels go by count, then by first row, so that their spelling cannot matter.
     labels = pd.factorize(values)[0]
     first_seen = pd.factorize(labels)[0]
@@ -61,7 +61,7 @@ def _describe_category(values: pd.Series | np.ndarray) -> Column:
     width = min(len(counts) - 1, int((counts >= _MIN_LEVEL_ROWS).sum()), _MAX_LEVEL_FEATURES)
     num_tested = min(width, _MAX_TESTED_FEATURES)
     features = _centre(codes == np.arange(width)[:, None])
-    return Column(features, num_tested, num_tested, codes, labels < 0)
+    return TestedColumn(features, num_tested, num_tested, codes, labels < 0)
 
 
 def _share_below(counts: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def _standardise(values: np.ndarray) -> np.ndarray:
     return centred / centred.std()
 
 
-def _describe_number(values: np.ndarray) -> Column:
+def _describe_number(values: np.ndarray) -> TestedColumn:
     missing = np.isnan(values)
     seen = values[~missing]
     distinct, inverse, counts = np.unique(seen, return_inverse=True, return_counts=True)
@@ -116,10 +116,10 @@ def _describe_number(values: np.ndarray) -> Column:
         features = np.insert(filled, 1, missing - missing.mean(), axis=0)
         num_plain = 2
     num_tested = min(len(features), num_plain + _TESTED_CURVES)
-    return Column(features, num_tested, num_plain, None, missing, is_normal, line)
+    return TestedColumn(features, num_tested, num_plain, None, missing, is_normal, line)
 
 
-def _find_unknowns(columns: Sequence[Column]) -> np.ndarray:
+def _find_unknowns(columns: Sequence[TestedColumn]) -> np.ndarray:
     """Return which columns lack values that exist, unlike the salary of someone without a job.
 
     A value does not exist if some levels of another column account for nearly all its gaps.

@@ -8,7 +8,7 @@ import pandas as pd
 from sdv_causal.encoding.extremes import find_bounds
 from sdv_causal.encoding.grid import Grid
 from sdv_causal.encoding.people import Holders
-from sdv_causal.single_table.cells import merge_cells
+from sdv_causal.single_table.table.cells import merge_cells
 from sdv_causal.single_table.transformers import NumberEncoder, TimestampEncoder
 
 

@@ -15,19 +15,19 @@ from sdv.metadata import Metadata
 from sdv.single_table.base import BaseSingleTableSynthesizer
 
 from sdv_causal.encoding.people import People
+from sdv_causal.errors import TooFewSubjectsError
 from sdv_causal.graph.serialization import get_table_graph
 from sdv_causal.privacy.combinations import keep_combinations
 from sdv_causal.privacy.protection import (
     Protection,
-    TooFewSubjectsError,
     find_table_subjects,
     plan_protection,
     write_notice,
 )
 from sdv_causal.privacy.scrubbing import mark_as_pii, scrub_table
 from sdv_causal.privacy.subjects import Subjects
-from sdv_causal.single_table.constraints import constraint_columns
 from sdv_causal.single_table.processor import TableProcessor
+from sdv_causal.single_table.table.constraints import constraint_columns
 from sdv_causal.tables import TableMetadata, get_table_metadata, modelled_columns
 
 SUBJECT = '__subject__'  # a column of the processed table, so that it follows the rows

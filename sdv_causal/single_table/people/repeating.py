@@ -8,11 +8,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from sdv_causal.scm.evidence import Evidence
+from sdv_causal.scm.infer.evidence import Evidence
+from sdv_causal.scm.infer.posterior import sample_posterior
 from sdv_causal.scm.model import CausalModel
-from sdv_causal.scm.posterior import sample_posterior
 from sdv_causal.single_table.pipeline import Pipeline
-from sdv_causal.single_table.redrawing import Outcome, sample_valid
+from sdv_causal.single_table.queries.redrawing import Outcome, sample_valid
 
 _FIRST_DRAW = 256
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdv_causal.scm.intervention import Change
+from sdv_causal.errors import UnsupportedQueryError
+from sdv_causal.scm.causal.intervention import Change
 from sdv_causal.single_table.pipeline import Pipeline
 from sdv_causal.single_table.queries.overlap import Overlap, find_unseen
-from sdv_causal.single_table.support import UnsupportedQueryError
 
 _MAX_SHARE = 0.1
 _MAX_JUDGED_ROWS = 10_000

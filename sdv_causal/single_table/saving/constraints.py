@@ -10,8 +10,8 @@ from sdv.metadata import Metadata
 
 from sdv_causal.privacy.protection import Protection
 from sdv_causal.privacy.scrubbing import scrub_dtypes, scrub_table
-from sdv_causal.single_table.constraints import BUILT_IN, is_built_in
 from sdv_causal.single_table.processor import TableProcessor
+from sdv_causal.single_table.table.constraints import BUILT_IN, is_built_in
 
 _CLASSES = {each.__name__: each for each in BUILT_IN}
 

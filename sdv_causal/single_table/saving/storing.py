@@ -10,10 +10,10 @@ import torch
 from sdv.metadata import Metadata
 
 import sdv_causal
+from sdv_causal.errors import ArchiveError
 from sdv_causal.privacy.scrubbing import scrub_table
 from sdv_causal.scm.model import choose_device
 from sdv_causal.scm.storage import MODEL_PARTS, Parts, from_plain, to_plain
-from sdv_causal.single_table.constraints import describe_constraint
 from sdv_causal.single_table.fitting import FittingSynthesizer
 from sdv_causal.single_table.processor import TableProcessor
 from sdv_causal.single_table.saving.constraints import (
@@ -26,7 +26,8 @@ from sdv_causal.single_table.saving.processors import (
     build_processor,
     describe_processor,
 )
-from sdv_causal.storage.archive import ArchiveError, pack, refusing_damage, replacing, unpack
+from sdv_causal.single_table.table.constraints import describe_constraint
+from sdv_causal.storage.archive import pack, refusing_damage, replacing, unpack
 from sdv_causal.tables import get_table_metadata
 
 _CLASS_NAMES = (

@@ -1,0 +1,1 @@
+"""From a frame and its graph to a trained model."""

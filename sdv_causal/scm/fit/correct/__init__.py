@@ -1,0 +1,1 @@
+"""Reweighting a trained mechanism until its counts match the real ones."""

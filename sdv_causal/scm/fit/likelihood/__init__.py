@@ -1,0 +1,1 @@
+"""Training the networks by likelihood, many at a time."""

@@ -1,0 +1,1 @@
+"""A mechanism before training: what counts, exact relations and least squares tell."""

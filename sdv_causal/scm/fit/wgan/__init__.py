@@ -1,0 +1,1 @@
+"""The Causal-TGAN paper's training, which the default does not use."""

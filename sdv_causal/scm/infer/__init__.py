@@ -1,0 +1,1 @@
+"""Completing rows by Bayes' rule: conditions and imputation."""

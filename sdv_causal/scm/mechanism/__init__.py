@@ -1,0 +1,1 @@
+"""One column's distribution given its parents: a base, and what adjusts it."""

@@ -1,0 +1,1 @@
+"""What fitting and sampling in partitions need from a synthesizer."""

@@ -1,0 +1,1 @@
+"""Between a user's cells, constraints and graph and the model's."""
