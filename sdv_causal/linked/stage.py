@@ -127,7 +127,7 @@ def fit_stage(
     groups = [[name for name in group if name in own] for group in linked]
     free = [name for name in outputs if name not in nodes]
     groups += [[past, name] for name in free for past in list_own_past(name, own)]
-    # Without codes, main effects are tuned on drawn rows, in which inputs would be unrelated.
+    # Independent rows need no hidden size, and their main effects can be tuned on drawn rows.
     if not given and len(pd.unique(subjects)) == len(subjects):
         people = People(least, exempt=people.exempt)
     model = fit_model(frame, own, graph, settings, seed, groups, given, people)
