@@ -9,7 +9,7 @@ from sdv_causal.balancing.learners.forest import grow_forest
 from sdv_causal.balancing.learners.heterogeneity import Heterogeneity
 from sdv_causal.balancing.learners.regression import Regression, assign_folds
 from sdv_causal.balancing.learners.splines import Splines
-from sdv_causal.balancing.weights.tilting import Tilt, effective_size
+from sdv_causal.balancing.weights.tilting import EntropyWeights, effective_size
 
 
 def rmse(errors):
@@ -82,7 +82,7 @@ def test_the_tilt_matches_means_whatever_weights_it_starts_from(seed, columns):
     rng = np.random.default_rng(seed)
     source, target = rng.normal(size=(400, columns)), rng.normal(0.3, 0.8, (90, columns))
     start = rng.normal(0, 0.5, 400)
-    weights = Tilt.fit(source, start, target).weigh(source, start)
+    weights = EntropyWeights.fit(source, start, target).weigh(source, start)
     assert weights.sum() == pytest.approx(90)
     np.testing.assert_allclose(weights @ source / 90, target.mean(axis=0), atol=1e-4)
 
@@ -90,7 +90,7 @@ def test_the_tilt_matches_means_whatever_weights_it_starts_from(seed, columns):
 def test_the_tilt_gives_up_exactness_rather_than_rest_on_a_few_rows():
     rng = np.random.default_rng(0)
     source, target = rng.normal(size=(100, 200)), rng.normal(0.3, 1, (100, 200))
-    weights = Tilt.fit(source, np.zeros(100), target).weigh(source, np.zeros(100))
+    weights = EntropyWeights.fit(source, np.zeros(100), target).weigh(source, np.zeros(100))
     assert effective_size(weights) >= 10
 
 
@@ -99,7 +99,7 @@ def test_the_tilt_spends_its_tolerance_only_where_rows_are_scarce():
         rng = np.random.default_rng(0)
         source, target = rng.normal(size=(rows, 25)), rng.normal(0.15, 1, (700, 25))
         start = np.zeros(rows)
-        weights = Tilt.fit(source, start, target, tolerance).weigh(source, start)
+        weights = EntropyWeights.fit(source, start, target, tolerance).weigh(source, start)
         gaps = (weights @ source / 700 - target.mean(axis=0)) / target.std(axis=0)
         return effective_size(weights), np.abs(gaps).max()
 

@@ -49,10 +49,9 @@ def test_a_table_of_keys_alone_trains():
     )
 
 
-@pytest.mark.parametrize('seed', [0, 1])
-def test_many_unrelated_columns_stay_unrelated(seed):
-    frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(1000, 200)))
-    rows = sample(fit(frame, random_state=seed), 10_000).to_numpy()
+def test_many_unrelated_columns_stay_unrelated(rng):
+    frame = pd.DataFrame(rng.normal(size=(1000, 200)))
+    rows = sample(fit(frame), 10_000).to_numpy()
     correlations = np.abs(np.corrcoef(rows.T) - np.eye(200))
 
     assert np.isfinite(rows).all()

@@ -26,6 +26,7 @@ from sdv_causal.scm.rows import Rows
 _MAX_ROWS = 200_000
 _MIN_ROWS = 20
 _MIN_COMPLETE_SHARE = 0.3
+_MAX_OUTCOMES = 800_000  # classes times rows, for a column outside the graph
 _CLASS_WORK = 3e9  # multiplications for the information about all of a column's shifts
 _MOSTLY_EXACT = 0.9
 _EXACT = 2.0  # times the rounding error; a trend that leaves less has nothing to gain
@@ -56,6 +57,7 @@ def match_main_effects(
             p for p in (*mechanism.parents, *others) if own[rank_terms([rows.columns[p]])].any()
         ]
         is_fixed = _is_determined(mechanism, examples.targets(mechanism))
+        is_fixed |= not is_declared and column.num_classes * rows.size > _MAX_OUTCOMES
         if own[rank_terms([column])].any() and (parents or mechanism.residual) and not is_fixed:
             push = _blank_push(mechanism, parents[: affordable_terms(rows.size)], rows, own)
             _fit_push(push, mechanism, rows, drawn, own, is_declared, generator)
