@@ -1,5 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The modules that define the public names. pdoc cannot follow the package's lazy imports.
+PUBLIC := single_table.causal_tgan single_table.base single_table.cgan_balancer \
+	single_table.study_results single_table.conditions single_table.saving.storing \
+	sequential.synthesizer multi_table.synthesizer graph.checking graph.discovery \
+	metrics reports distributed errors
 
 .PHONY: demo test lint docs
 
@@ -17,8 +22,7 @@ lint: .venv/installed
 
 docs: .venv/product
 	$(BIN)/pip install -q -c constraints.txt -e '.[docs]'
-	$(BIN)/pdoc --docformat google --output-directory build/reference \
-		sdv_causal sdv_causal.errors sdv_causal.metrics sdv_causal.reports sdv_causal.distributed
+	$(BIN)/pdoc --docformat google --output-directory build/reference $(addprefix sdv_causal.,$(PUBLIC))
 
 .venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
