@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The modules that define the public names. pdoc cannot follow the package's lazy imports.
 PUBLIC := single_table.causal_tgan single_table.base single_table.cgan_balancer \
-	single_table.study_results single_table.conditions single_table.saving.storing \
+	single_table.study_results single_table.queries.conditions single_table.saving.storing \
 	sequential.synthesizer multi_table.synthesizer graph.checking graph.discovery \
 	metrics reports distributed errors
 
