@@ -43,22 +43,22 @@ def match_main_effects(
 ) -> None:
     """Match declared effects whole, and the others as far as the table's size allows."""
     rows = examples.view(slice(0, _MAX_ROWS))
-    pilot = blank_pilot(rows) if len(mechanisms) == len(rows.columns) else None
     shares = share_out(rows, families, in_graph)
     if rows.size < _MIN_ROWS or not (in_graph or shares.any()):
         return
+    pilot = blank_pilot(rows) if len(mechanisms) == len(rows.columns) else None
+    has_terms = [bool(column.num_terms) for column in rows.columns]
+    has_share = [bool(shares[rank_terms([column])].any()) for column in rows.columns]
     for mechanism in monitor.track(mechanisms, 'Matching main effects'):
         child, column = mechanism.child, rows.columns[mechanism.child]
         drawn = None if pilot is None else Batch(pilot, mechanism.given(pilot))
         is_declared = child in in_graph
         others = [other for other in families[child].earlier if other not in mechanism.parents]
-        own = shares.clamp(min=is_declared)
-        parents = [
-            p for p in (*mechanism.parents, *others) if own[rank_terms([rows.columns[p]])].any()
-        ]
+        own, is_matched = shares.clamp(min=is_declared), has_terms if is_declared else has_share
+        parents = [parent for parent in (*mechanism.parents, *others) if is_matched[parent]]
         is_fixed = _is_determined(mechanism, examples.targets(mechanism))
         is_fixed |= not is_declared and column.num_classes * rows.size > _MAX_OUTCOMES
-        if own[rank_terms([column])].any() and (parents or mechanism.residual) and not is_fixed:
+        if is_matched[child] and (parents or mechanism.residual) and not is_fixed:
             push = _blank_push(mechanism, parents[: affordable_terms(rows.size)], rows, own)
             _fit_push(push, mechanism, rows, drawn, own, is_declared, generator)
         if drawn is not None:
