@@ -20,7 +20,6 @@ from sdv_causal.tables import modelled_columns
 
 GAUSSIAN_NETWORKS = ('ecoli70', 'arth150')
 MIXED_NETWORKS = ('healthcare', 'mehra')
-CONTINUOUS_NETWORKS = (*GAUSSIAN_NETWORKS, *MIXED_NETWORKS)
 TABLES = tuple(TABLE_TARGETS)
 THE_FOUR = ('adult', 'alarm', 'ecoli70', 'healthcare')
 TRAININGS = ('hybrid', 'likelihood', 'adversarial')
